@@ -1,0 +1,1 @@
+"""Checks that need only arrays and core types."""
