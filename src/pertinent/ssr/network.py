@@ -1,0 +1,88 @@
+"""Compiled loops that train a perceptron one sample at a time.
+
+`weights` holds each layer's matrix end to end, and `widths` the layer sizes from the input (with
+its bias) to the single output. `units` and `deltas` are scratch, with a row for each layer.
+"""
+
+import math
+
+import numpy as np
+
+from pertinent.core.arrays import Array
+from pertinent.ssr.compiled import inlined, vectorised
+
+PUSH_POWER = 0.01
+
+
+@inlined
+def _forward(weights: Array, widths: Array, inputs: Array, sample: int, units: Array) -> float:
+    for column in range(widths[0]):
+        units[0, column] = inputs[sample, column]
+    # Unsigned indices spare a test for negative ones, which would prevent vectorisation.
+    offset, layers = np.uint64(0), len(widths) - 1
+    for layer in range(layers):
+        fan_in = np.uint64(widths[layer])
+        for row in range(widths[layer + 1]):
+            total = 0.0
+            for source in range(fan_in):
+                total += weights[offset + source] * units[layer, source]
+            units[layer + 1, row] = total
+            offset += fan_in
+        if layer < layers - 1:
+            for row in range(widths[layer + 1]):
+                units[layer + 1, row] = 1 / (1 + math.exp(-units[layer + 1, row]))
+    return float(units[layers, 0])
+
+
+@inlined
+def _backward(weights: Array, widths: Array, units: Array, deltas: Array, amount: float) -> None:
+    offset, layers = np.uint64(len(weights)), len(widths) - 1
+    deltas[layers, 0] = amount
+    for layer in range(layers - 1, -1, -1):
+        fan_in = np.uint64(widths[layer])
+        for source in range(fan_in):
+            deltas[layer, source] = 0.0
+        for row in range(widths[layer + 1] - 1, -1, -1):
+            offset -= fan_in
+            delta = deltas[layer + 1, row]
+            for source in range(fan_in):
+                weight = weights[offset + source]
+                deltas[layer, source] += delta * weight
+                weights[offset + source] = weight + delta * units[layer, source]
+        for source in range(fan_in):
+            deltas[layer, source] *= units[layer, source] * (1 - units[layer, source])
+
+
+@vectorised
+def step(weights: Array, widths: Array, inputs: Array, sample: int, amount: float) -> float:
+    """Add `amount` times the gradient of the output at one sample. Gives the output before."""
+    units, deltas = np.empty((len(widths), widths.max())), np.empty((len(widths), widths.max()))
+    output = _forward(weights, widths, inputs, sample, units)
+    if amount != 0:
+        _backward(weights, widths, units, deltas, amount)
+    return output
+
+
+@vectorised
+def epoch(
+    weights: Array, widths: Array, inputs: Array, residuals: Array, targets: Array, order: Array,
+    starts: Array, holders: Array, sums: Array, threshold: float, squares: float, pull: Array,
+    rate: float,
+) -> None:  # fmt: skip
+    """Visit the samples in `order`, with the step factor push + `squares` × residual + `pull`.
+
+    `starts` and `holders` list the neighbourhoods that hold each sample, and `sums` their sums of
+    residual signs. Only the visited sample's residual is refreshed.
+    """
+    units, deltas = np.empty((len(widths), widths.max())), np.empty((len(widths), widths.max()))
+    for i in order:
+        residual = targets[i] - _forward(weights, widths, inputs, i, units)
+        change, worst = np.sign(residual) - np.sign(residuals[i]), 0.0
+        for entry in range(starts[i], starts[i + 1]):
+            sums[holders[entry]] += change
+            worst = max(worst, abs(sums[holders[entry]]))
+        factor = squares * residual + pull[i]
+        if worst > threshold:
+            factor += np.sign(residual) * abs(residual) ** PUSH_POWER
+        if factor != 0:
+            _backward(weights, widths, units, deltas, rate * factor)
