@@ -26,8 +26,8 @@ def test_start_values_match_the_reference(ssr_reference):
         np.testing.assert_allclose(start, case["sisireg"]["mu"], atol=1e-9)
 
 
-def test_single_sweeps_match_the_reference_away_from_the_ends(ssr_reference):
-    # In the other data sets a change that lessens an excessive sum is taken here, but not there.
+def test_single_sweeps_match_the_reference(ssr_reference):
+    # The other data sets meet the constraint near an end, where sisireg drops it.
     reference, compared = ssr_reference("curves"), 0
     for case in reference["cases"]:
         if case["sweeps"] != 1 or case["data"] not in ("sine200", "step150", "cauchy300"):
@@ -36,9 +36,9 @@ def test_single_sweeps_match_the_reference_away_from_the_ends(ssr_reference):
         x, y = data["x"] if case["solver"] == "l1_any" else None, data["y"]
         start = ssr.running_median(y, ssr.run_quantile(len(y)))
         ours = ssr.sweep(x, y, start, norm=case["solver"][:2])
-        np.testing.assert_allclose(ours[45:-12], case["sisireg"]["mu"][45:-12], atol=1e-3)
-        compared += np.allclose(ours, case["sisireg"]["mu"], atol=1e-9, rtol=0)
-    assert compared >= 3
+        np.testing.assert_allclose(ours, case["sisireg"]["mu"], atol=1e-9)
+        compared += 1
+    assert compared == 9
 
 
 @pytest.mark.parametrize("settings", SETTINGS)
@@ -72,9 +72,9 @@ def test_ties_in_x_and_y_converge_whatever_their_order(norm):
     assert np.abs(fit.predict(grid) - 5 - grid).mean() < 1.2
 
 
-@pytest.mark.parametrize(("noise", "most"), [("standard_normal", 0.36), ("standard_cauchy", 0.47)])
+@pytest.mark.parametrize(("noise", "most"), [("standard_normal", 0.36), ("standard_cauchy", 0.45)])
 def test_error_on_the_noisy_sine(noise, most):
-    draws = [noisy_sine(seed, noise=noise) for seed in range(150)]
+    draws = [noisy_sine(seed, noise=noise) for seed in range(400)]
     errors = [np.sqrt(np.mean((ssr.curve(x, y).values - 4 * np.sin(x)) ** 2)) for x, y in draws]
     assert np.median(errors) < most
 

@@ -30,7 +30,7 @@ def test_a_step_is_the_true_gradient_for_any_widths():
 
     expected = [(output(flat + h) - output(flat - h)) / 2e-6 for h in 1e-6 * np.eye(len(flat))]
     moved = flat.copy()
-    network.step(moved, widths, inputs, 0, 1.0)
+    network.step(moved, widths, inputs, 0, 0.125, 8.0)
     np.testing.assert_allclose(moved - flat, expected, atol=1e-8)
 
 
@@ -88,5 +88,5 @@ def test_bad_settings():
     X, y, _ = wave(30)
     with pytest.raises(InputError, match="Did you mean 'ps_l1'"):
         ssr.perceptron(X, y, criterion="ps_l2")
-    with pytest.raises(FitError, match="Lower the rate"):
-        ssr.perceptron(X, y, criterion="lse", rate=1e3, rng=0)
+    with pytest.raises(FitError, match="diverged"):
+        ssr.perceptron(X, y, criterion=ssr.ExternalCriterion(lambda y, f: 1, lambda *_: np.nan))

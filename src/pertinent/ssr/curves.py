@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pertinent.core.arrays import Array, frozen, numbers
+from pertinent.core.arrays import Array, divide, frozen, numbers
 from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding
@@ -131,12 +131,14 @@ def curve(
     forward = slice(None, None, -1 if mirrored else 1)
     ends = [
         _end_value(positions[::way], observed[::way]) if given is None else _number(given)
-        for given, way in zip((first, last)[forward], (1, -1), strict=True)
+        for given, way in zip([first, last][forward], (1, -1), strict=True)
     ]
 
     def fitted(threshold: int) -> Curve:
-        start = running_median(observed, threshold if constraint == "run" else run_quantile(len(y)))
-        start[[0, -1]] = ends
+        width = threshold if constraint == "run" else run_quantile(len(y))
+        start = running_median(observed, width)
+        for end, way in zip(ends, (1, -1), strict=True):
+            _lead_in(positions[::way], start[::way], end, min(width // 2, len(y) // 2 - 1))
         mu, signs, used, converged = _relaxed(
             positions, observed, start, norm, constraint, threshold, sweeps, settle=True
         )
@@ -242,6 +244,12 @@ def _end_value(x: Array, y: Array) -> float:
     slopes = (y[right] - y[left])[apart] / (x[right] - x[left])[apart]
     slope = np.median(slopes) if len(slopes) else 0.0
     return float(np.median(y[:near] - slope * (x[:near] - x[0])))
+
+
+def _lead_in(x: Array, start: Array, end: float, inner: int) -> None:
+    """Join the end value to the first full median by a straight line."""
+    share = divide(x[:inner] - x[0], x[inner] - x[0])
+    start[:inner] = end + share * (start[inner] - end)
 
 
 def _threshold(given: object, constraint: Constraint, n: int) -> int:

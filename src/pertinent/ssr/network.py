@@ -35,9 +35,15 @@ def _forward(weights: Array, widths: Array, inputs: Array, sample: int, units: A
 
 
 @inlined
-def _backward(weights: Array, widths: Array, units: Array, deltas: Array, amount: float) -> None:
+def _backward(
+    weights: Array, widths: Array, units: Array, deltas: Array, rate: float, factor: float
+) -> None:
     offset, layers = np.uint64(len(weights)), len(widths) - 1
-    deltas[layers, 0] = amount
+    # A longer step would overshoot its own sample, and wide layers would saturate for good.
+    gain = 0.0
+    for source in range(widths[layers - 1]):
+        gain += units[layers - 1, source] ** 2
+    deltas[layers, 0] = factor * rate / max(1.0, rate * gain)
     for layer in range(layers - 1, -1, -1):
         fan_in = np.uint64(widths[layer])
         for source in range(fan_in):
@@ -54,12 +60,14 @@ def _backward(weights: Array, widths: Array, units: Array, deltas: Array, amount
 
 
 @vectorised
-def step(weights: Array, widths: Array, inputs: Array, sample: int, amount: float) -> float:
-    """Add `amount` times the gradient of the output at one sample. Gives the output before."""
+def step(
+    weights: Array, widths: Array, inputs: Array, sample: int, rate: float, factor: float
+) -> float:
+    """Move along the gradient of the output at one sample. Gives the output before."""
     units, deltas = np.empty((len(widths), widths.max())), np.empty((len(widths), widths.max()))
     output = _forward(weights, widths, inputs, sample, units)
-    if amount != 0:
-        _backward(weights, widths, units, deltas, amount)
+    if factor != 0:
+        _backward(weights, widths, units, deltas, rate, factor)
     return output
 
 
@@ -85,4 +93,4 @@ def epoch(
         if worst > threshold:
             factor += np.sign(residual) * abs(residual) ** PUSH_POWER
         if factor != 0:
-            _backward(weights, widths, units, deltas, rate * factor)
+            _backward(weights, widths, units, deltas, rate, factor)

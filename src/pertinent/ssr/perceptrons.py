@@ -114,6 +114,7 @@ def perceptron(
 
     `criterion`, `k`, `threshold` and `penalty` are those of `Criterion`; an `ExternalCriterion` is
     your own. `hidden` gives the widths of any number of layers, by default two that grow as √n.
+    The `rate` is lowered at samples where it would overshoot.
     `start` resumes from an earlier result, with its layers and scaling.
     """
     X, y = coordinates(X, "the inputs"), series(y, "the targets")
@@ -151,7 +152,7 @@ def perceptron(
             break
         train(generator.permutation(len(y)), outputs)
         if not np.abs(flat).max() < 1e100:
-            raise FitError(f"Training diverged in epoch {len(losses)}. Lower the rate from {rate}.")
+            raise FitError(f"Training diverged in epoch {len(losses)}. Check the step factors.")
         outputs = _outputs(layers, inputs)
         losses.append(float(judge.loss(targets, outputs)))
         if losses[-1] < lowest:
@@ -171,8 +172,8 @@ def _trainer(
 
         def external(order: Array, outputs: Array) -> None:
             for i in order.tolist():
-                outputs[i] = step(flat, widths, inputs, i, 0.0)
-                step(flat, widths, inputs, i, rate * float(judge.factor(i, targets, outputs)))
+                outputs[i] = step(flat, widths, inputs, i, rate, 0.0)
+                step(flat, widths, inputs, i, rate, float(judge.factor(i, targets, outputs)))
 
         return external
     holders = judge.neighbourhoods.inverted()

@@ -42,10 +42,7 @@ def _admits(i: int, new: int, signs: Array, sums: Array, rule: Rule) -> bool:
             high += 1
         return new == 0 or high - low < rule.threshold
     total = abs(sums[i] + new - signs[i])
-    # Near an end the window is cut short, and the threshold shrinks with it.
-    width = min(len(signs) - 1, i + rule.reach) - max(0, i - rule.reach) + 1
-    within = total * (2 * rule.reach + 1) <= rule.threshold * width
-    return bool(within or total < abs(sums[i]))
+    return bool(total <= rule.threshold or total < abs(sums[i]))
 
 
 @inlined

@@ -190,7 +190,9 @@ def partial_sums(
         sums = np.abs(np.cumsum(signs[members[:, :-1]], axis=1)[:, 4 * k])
         untied = distances[:, 4 * k + 1] > distances[:, 4 * k] * (1 + 1e-9)
         largest = np.fmax(largest, np.fmax.reduce(np.where(untied, sums, np.nan)))
-    return PartialSums(k, largest, np.array([partial_sum_quantile(n, 4 * i + 1) for i in k]))
+    return PartialSums(
+        k, largest, np.array([partial_sum_quantile(n, 4 * i + 1) for i in k.tolist()])
+    )
 
 
 def _positive(given: float, what: str) -> float:
