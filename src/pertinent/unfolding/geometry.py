@@ -1,0 +1,74 @@
+"""Which truth bins are neighbours, and how far apart the others are."""
+
+import numpy as np
+
+from pertinent.core.arrays import Array, divide
+from pertinent.core.response import Response
+
+
+def _cells(response: Response) -> tuple[Array, Array]:
+    """The corners of the truth bins, ``(n, d)``, counted in distinct edges along each axis."""
+    bins = response.truth_bins
+    if bins is None or (bins.ndim == 1 and bins.edges is not None):
+        low = np.arange(response.matrix.shape[1])[:, None]
+        return low, low + 1
+    ranks = []
+    for corners in np.concatenate([bins.low, bins.high]).T:
+        edges, place = np.unique(corners, return_inverse=True)
+        # Edges that differ by rounding alone are one edge.
+        distinct = ~np.isclose(edges[1:], edges[:-1], rtol=1e-9, atol=0)
+        ranks.append(np.append(0, np.cumsum(distinct))[place])
+    low, high = np.split(np.stack(ranks, axis=1), 2)
+    return low, high
+
+
+def positions(response: Response) -> Array:
+    """The middles of the truth bins, from 0 to 1 along each axis.
+
+    Distance is counted in bins, since whoever chose them made them narrow where the spectrum or
+    the resolution changes fast.
+    """
+    low, high = _cells(response)
+    return np.asarray((low + high) / (2 * high.max(axis=0)))
+
+
+def successors(response: Response) -> list[Array]:
+    """For each axis, the matrix that is true at [a, b] if bin b touches the upper face of a."""
+    low, high = _cells(response)
+    overlaps = [(a[:, None] < b) & (b[:, None] > a) for a, b in zip(low.T, high.T, strict=True)]
+    return [
+        np.logical_and.reduce(
+            [high[:, axis, None] == low[:, axis], *overlaps[:axis], *overlaps[axis + 1 :]]
+        )
+        for axis in range(low.shape[1])
+    ]
+
+
+def slopes(response: Response) -> Array:
+    """One row (−1, 1) for each pair of neighbours."""
+    lower, upper = np.nonzero(np.logical_or.reduce(successors(response)))
+    rows, index = np.zeros((len(lower), response.matrix.shape[1])), np.arange(len(lower))
+    rows[index, lower], rows[index, upper] = -1.0, 1.0
+    return rows
+
+
+def curvatures(response: Response) -> Array:
+    """One row (½, −1, ½) for each bin and axis with neighbours on both sides.
+
+    Several neighbours on one side share their half.
+    """
+    blocks = []
+    for after in successors(response):
+        above, below = after.sum(axis=1), after.sum(axis=0)
+        rows = divide(after, 2 * above[:, None]) + divide(after.T, 2 * below[:, None])
+        np.fill_diagonal(rows, -1.0)
+        blocks.append(rows[(above > 0) & (below > 0)])
+    return np.concatenate(blocks)
+
+
+def laplacian(response: Response, leak: float) -> Array:
+    """Second differences with reflecting ends, made invertible by `leak` on the diagonal."""
+    after = np.logical_or.reduce(successors(response))
+    matrix = (after | after.T).astype(float)
+    np.fill_diagonal(matrix, leak - matrix.sum(axis=1))
+    return np.asarray(matrix)

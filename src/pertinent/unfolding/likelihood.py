@@ -1,0 +1,94 @@
+"""Maximum likelihood for counts, with contents that cannot be negative."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pertinent.core.arrays import Array, divide
+from pertinent.core.errors import listed
+from pertinent.core.findings import Finding
+from pertinent.core.response import Response
+from pertinent.core.status import Status
+from pertinent.core.whitening import Dense, transposed
+from pertinent.unfolding.least_squares import UNDETERMINED
+from pertinent.unfolding.linear import weighted_solution
+from pertinent.unfolding.method import Method, Notes, Solution, Solver
+from pertinent.unfolding.problem import Observed
+
+_MOST_STEPS = 500
+_TOLERANCE = 1e-12  # of χ², in the last step
+_FLOOR = 1e-6  # of the pilot: keeps a variance where the prediction reaches zero
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonLikelihood(Method):
+    """The non-negative contents that make the counts likeliest, without other regularisation.
+
+    The background is part of the prediction, so bins below it need no care. For other sources
+    this is their quasi-likelihood, as in `fit`; for fixed errors, non-negative least squares.
+    """
+
+    def prepare(self, response: Response) -> Solver:
+        return _solve
+
+
+def _solve(observed: Observed) -> Solution:
+    rows = [_maximum(observed.take(slice(row, row + 1))) for row in range(len(observed.values))]
+    values, status = np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
+    if np.any(np.min(observed.noise.rank) < values.shape[1]):
+        status[:] = Status.SINGULAR
+    noise = observed.noise_at(values + _FLOOR * observed.pilot)
+
+    def inverse() -> Array:
+        white = noise.whiten(observed.matrix.T) * (values > 0)[..., None]
+        root = Dense(white @ transposed(white)).matrix
+        return np.asarray(transposed(root) @ root)
+
+    notes = partial(_notes, values[0])
+    return weighted_solution(
+        observed, noise, values, inverse, status=status, refusal=UNDETERMINED, notes=notes
+    )
+
+
+def _maximum(observed: Observed) -> tuple[Array, Status]:
+    """Fisher scoring for one row: non-negative least squares, reweighted at each prediction."""
+    from scipy.optimize import nnls
+
+    matrix, data, truth = observed.matrix, observed.values[0], observed.pilot[0]
+    floor = _FLOOR * truth
+
+    def ascent(at: Array, direction: Array) -> float:
+        return float(direction @ observed.noise_at(at + floor).solve(data - matrix @ at))
+
+    for _ in range(_MOST_STEPS):
+        noise = observed.noise_at(truth + floor)
+        design = noise.whiten(matrix.T)
+        units = divide(1.0, np.linalg.norm(design, axis=1))
+        try:
+            target = units * nnls(design.T * units, noise.whiten(data), maxiter=30 * len(truth))[0]
+        except RuntimeError:
+            break
+        direction = matrix @ (target - truth)
+        if noise.chi2(direction) < _TOLERANCE or observed.problem.weighing[1] is None:
+            return target, Status.OK
+        # The likelihood is concave, so its slope along the step says where to stop.
+        start, length = ascent(truth, direction), 1.0
+        while (
+            length > 1e-6
+            and (end := ascent(truth + length * (target - truth), direction)) < -0.2 * start
+        ):
+            length *= max(start / (start - end), 0.5)
+        truth = truth + length * (target - truth)
+    return truth, Status.NOT_CONVERGED
+
+
+def _notes(values: Array) -> Notes:
+    bins = np.flatnonzero(values == 0)
+    if not bins.size:
+        return Notes()
+    message = (
+        f"Truth bins {listed(bins)} are held at zero, so their errors are zero and mean nothing. "
+        "Quote .interval() for them, or merge bins."
+    )
+    return Notes({}, (Finding("contents_at_zero", "warning", message, {"bins": bins}),))

@@ -1,0 +1,142 @@
+"""Weighted least squares with a quadratic penalty, which most methods come down to."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from pertinent.core.arrays import Array, apply, divide
+from pertinent.core.covariance import Covariance
+from pertinent.core.status import Status
+from pertinent.core.whitening import Dense, times, transposed
+from pertinent.unfolding.choice import Path
+from pertinent.unfolding.method import Sensitivity, Solution, first
+from pertinent.unfolding.problem import Observed
+
+_STRENGTHS = 60
+
+
+def weighted_solution(
+    observed: Observed,
+    noise: Covariance,
+    values: Array,
+    inverse: Callable[[], Array],
+    weighted: Array | None = None,
+    **more: Any,
+) -> Solution:
+    """The solution whose Jacobian is ``inverse() Rᵀ noise⁻¹``; `weighted` is ``Rᵀ noise⁻¹``."""
+
+    @cache
+    def differentiate() -> Array:
+        return np.asarray(inverse() @ (weigh(observed, noise) if weighted is None else weighted))
+
+    def sensitivity() -> Sensitivity:
+        pulls = noise.solve(observed.values - values @ observed.matrix.T)
+        return Sensitivity(values[:1], pulls[:1], [(-first(differentiate()), first(inverse()))])
+
+    return Solution(values, differentiate, sensitivity=sensitivity, **more)
+
+
+def weigh(observed: Observed, noise: Covariance) -> Array:
+    """``Rᵀ noise⁻¹``."""
+    return noise.whitener.adjoint(noise.whiten(observed.matrix.T))
+
+
+class Normal:
+    """The normal equations of ``χ²(x) + (x − centre)ᵀ penalty (x − centre)``.
+
+    If the centre follows the sum of the data, `slope` is its derivative.
+    """
+
+    def __init__(
+        self, observed: Observed, centre: Array | None = None, slope: Array | None = None
+    ) -> None:
+        self.observed, self.centre, self.slope = observed, centre, slope
+        whitener = observed.noise.whitener
+        self.white = whitener.whiten(observed.matrix.T)
+        self.weighted = whitener.adjoint(self.white)
+        self.precision: Array = self.white @ transposed(self.white)
+        residual = observed.values
+        if centre is not None:
+            residual = residual - centre @ observed.matrix.T
+        self.score = apply(self.weighted, residual)
+
+    def solve(self, penalty: Array | None, refusal: str, **more: Any) -> Solution:
+        """The minimum; rows where it is not unique fail with `refusal`."""
+        factor = Dense(self.precision if penalty is None else self.precision + penalty)
+        inverse = transposed(factor.matrix) @ factor.matrix
+        values = apply(inverse, self.score)
+        if self.centre is not None:
+            values += self.centre
+        singular = factor.rank < values.shape[1]
+        status = np.full(len(values), Status.SINGULAR) * singular if singular.any() else None
+        solution = weighted_solution(
+            self.observed,
+            self.observed.noise,
+            values,
+            lambda: inverse,
+            self.weighted,
+            status=status,
+            refusal=refusal,
+            **more,
+        )
+        if self.slope is None:
+            return solution
+        return replace(solution, differentiate=lambda: self.with_centre(solution.jacobian))
+
+    def with_centre(self, jacobian: Array) -> Array:
+        """A Jacobian at a fixed centre, with what the centre's own movement adds."""
+        if self.slope is None:
+            return jacobian
+        return np.asarray(
+            jacobian + (self.slope - jacobian @ (self.observed.matrix @ self.slope))[..., None]
+        )
+
+
+class PenaltyPath(Path):
+    """The solutions for ``strength² × penalty``, all from one generalised eigenproblem."""
+
+    def __init__(self, normal: Normal, penalty: Array, strengths: Array | None = None) -> None:
+        self._normal = normal
+        own = np.diagonal(normal.precision, axis1=-2, axis2=-1)
+        ratios = divide(own, np.diagonal(penalty, axis1=-2, axis2=-1))
+        balance = np.median(ratios, axis=-1, keepdims=True)
+        balance = np.where(balance > 0, balance, ratios.max(axis=-1, keepdims=True))
+        root = Dense(normal.precision + balance[..., None] * penalty).matrix
+        shares, rotation = np.linalg.eigh(root @ normal.precision @ transposed(root))
+        self._shapes = transposed(rotation) @ root
+        self._shares = np.clip(shares, 0, 1)
+        costs = divide(1 - self._shares, balance)
+        if strengths is None:
+            # From where only the unpenalised modes survive, to where all measured ones do.
+            halved = np.clip(self._shares, 1e-12, None) / np.clip(1 - self._shares, 1e-12, None)
+            low = np.log(np.where(shares > 1e-11, halved, 1.0).min(axis=-1, keepdims=True) / 100)
+            high = np.log(
+                np.where(shares < 1 - 1e-10, halved, 0.01).max(axis=-1, keepdims=True) * 100
+            )
+            strengths = np.sqrt(
+                balance * np.exp(high + (low - high) * np.linspace(0, 1, _STRENGTHS))
+            )
+        self.strengths = strengths
+        self._gains = divide(
+            1.0, self._shares[..., None, :] + strengths[..., None] ** 2 * costs[..., None, :]
+        )
+        self._amounts = self._gains * apply(self._shapes, normal.score)[:, None]
+        self._costs = costs
+        self.values = times(self._amounts, self._shapes)
+        if normal.centre is not None:
+            self.values += normal.centre[..., None, :]
+
+    @cached_property
+    def roughness(self) -> Array:
+        return np.asarray(np.sum(self._amounts**2 * self._costs[..., None, :], axis=-1))
+
+    def freedom(self, observed: Observed) -> Array:
+        return np.asarray(np.sum(self._gains * self._shares[..., None, :], axis=-1))
+
+    def jacobians(self) -> Iterator[Array]:
+        projected = self._shapes @ self._normal.weighted
+        for gains in np.moveaxis(self._gains, -2, 0):
+            yield self._normal.with_centre(transposed(self._shapes * gains[..., None]) @ projected)

@@ -1,0 +1,260 @@
+"""Data, background and response, joined into what a method solves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pertinent.core.arrays import Array, apply, divide
+from pertinent.core.batch import Uncertainty
+from pertinent.core.covariance import Covariance
+from pertinent.core.errors import InputError
+from pertinent.core.measurement import Measurement
+from pertinent.core.records import Record
+from pertinent.core.response import Response
+from pertinent.core.response_sources import FakeStatistics, SimulationStatistics
+from pertinent.core.smearing import Smearing
+from pertinent.core.sources import Prediction, Source
+from pertinent.core.whitening import times
+from pertinent.unfolding.band import Band, regularisation_error
+from pertinent.unfolding.method import Method, Solution, Solver
+
+_PILOT_STEPS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Record):
+    """Everything about an unfolding but its method.
+
+    `backgrounds` and `alternatives` are named reco-level sources. `reference` is the method whose
+    posterior says how far regularisation has moved any other method's estimate.
+    """
+
+    data: Measurement
+    response: Response
+    background: Array | None
+    backgrounds: Mapping[str, Source]
+    alternatives: Mapping[str, Source]
+    reference: Method
+
+    @cached_property
+    def base(self) -> Array:
+        """What the data would hold without any signal."""
+        base = self.response.subtracted
+        if self.background is not None:
+            base = base + self.background
+        correction = self.response.correction
+        return base if correction is None else np.where(correction == 0, self.data.values, base)
+
+    @cached_property
+    def measured(self) -> dict[str, Source]:
+        """The sources of the data and the backgrounds."""
+        return {**self.data.uncertainty, **self.backgrounds}
+
+    @cached_property
+    def simulated(self) -> dict[str, Source]:
+        """The sources of the response, which need a truth to be evaluated."""
+        response = self.response
+        sources: dict[str, Source] = {}
+        if response.matched_variance is not None:
+            sources["response"] = SimulationStatistics(response)
+        if response.fakes_variance is not None:
+            sources["fakes"] = FakeStatistics(response)
+        return {**sources, **response.uncertainty, **self.alternatives}
+
+    @cached_property
+    def folded(self) -> Measurement:
+        """The data with every source, and the response as their smearing."""
+        smearing = Smearing.assemble(
+            matrix=self.response.folding, offset=self.base, domain=self.response.domain
+        )
+        sources = self.measured | self.simulated
+        return self.data.changed(uncertainty=sources, smearing=smearing, quoted=None)
+
+    @cached_property
+    def weighing(self) -> tuple[Covariance | None, Uncertainty | None]:
+        """Of the measured sources, the sum of the fixed ones, and those that move."""
+        data = self.data.values
+        at, sources = Prediction(data), self.measured.items()
+        fixed = [s.covariance(at, data) for _, s in sources if s.motion == "fixed"]
+        moving = {name: s for name, s in sources if s.motion != "fixed"}
+        return (
+            self.corrected(Covariance.total(fixed, len(data))) if fixed else None,
+            Uncertainty(moving, data) if moving else None,
+        )
+
+    @cached_property
+    def solve_reference(self) -> Solver:
+        """The prepared reference method."""
+        return self.reference.prepare(self.response)
+
+    def predict(self, truth: Array) -> Prediction:
+        """The expected data for true spectra."""
+        return Prediction(apply(self.response.folding, truth) + self.base, truth)
+
+    def corrected(self, covariance: Covariance) -> Covariance:
+        """A covariance of the data, as that of the signal in them."""
+        correction = self.response.correction
+        return covariance if correction is None else covariance.scaled(correction)
+
+    def uncorrected(self, jacobian: Array) -> Array:
+        """A Jacobian with respect to the signal in the data, as one with respect to the data."""
+        correction = self.response.correction
+        return jacobian if correction is None else jacobian * correction
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "solve_reference"}
+
+    def observed(self, rows: Array | None = None) -> "Observed":
+        """The signal in rows of data, ``(B, m)``; by default in the data themselves."""
+        raw = self.data.values[None] if rows is None else rows
+        correction, net = self.response.correction, raw - self.base
+        return Observed(self, raw, net if correction is None else net * correction)
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """Rows of `values` with background and fakes taken off, which expect ``matrix @ truth``.
+
+    Every covariance here is that of `values`. It has a batch axis only if it differs by row.
+    """
+
+    problem: Problem
+    raw: Array
+    values: Array
+
+    @property
+    def matrix(self) -> Array:
+        """The response matrix."""
+        return self.problem.response.matrix
+
+    def take(self, rows: Array | slice) -> "Observed":
+        """Some of the rows."""
+        return Observed(self.problem, self.raw[rows], self.values[rows])
+
+    @cached_property
+    def pilot(self) -> Array:
+        """A rough, smooth and positive truth for each row, at which errors can be evaluated."""
+        response = self.problem.response
+        matrix = self.matrix if response.positive else np.maximum(self.matrix, 0)
+        inverse = divide(1.0, response.efficiency if response.positive else matrix.sum(axis=0))
+        size, expected = np.abs(self.values), matrix @ response.spectrum
+        level = size.sum(axis=1, keepdims=True) / expected.sum()
+        if not size.all():
+            # An empty bin must not come out as expecting nothing, which would make it exact.
+            least = np.where(size > 0, size, size.max(axis=1, keepdims=True)).min(axis=1)
+            size = np.where(size > 0, size, 0.3 * np.minimum(level * expected, least[:, None]))
+        truth = level * response.spectrum
+        for _ in range(_PILOT_STEPS):
+            folded = truth @ matrix.T
+            truth = truth * (
+                ((size / (folded + (folded == 0))) @ matrix) * inverse + (inverse == 0)
+            )
+        return np.asarray(truth)
+
+    @cached_property
+    def expected(self) -> Array:
+        """The simulated truth at the data's exposure: by its `scale`, or with each row's total."""
+        response = self.problem.response
+        if response.scale is not None:
+            return response.scale * response.spectrum
+        level = self.values.sum(axis=1, keepdims=True) / (response.efficiency @ response.spectrum)
+        return np.asarray(level * response.spectrum)
+
+    @property
+    def expected_slope(self) -> Array | None:
+        """How `expected` follows the total of `values`, if it does."""
+        response = self.problem.response
+        total = response.efficiency @ response.spectrum
+        return response.spectrum / total if response.scale is None else None
+
+    @cached_property
+    def noise(self) -> Covariance:
+        """The weights for a method: `noise_at` the pilot, so that no bin weighs itself."""
+        fixed, moving = self.problem.weighing
+        return fixed if moving is None and fixed is not None else self.noise_at(self.pilot)
+
+    def noise_at(self, truth: Array) -> Covariance:
+        """The covariance from data and backgrounds, less any freedom to rescale the prediction.
+
+        A penalty would use that freedom to shrink the spectrum, which is Peelle's puzzle. The
+        sources that are left out here still reach the result's errors.
+        """
+        fixed, moving = self.problem.weighing
+        if moving is None:
+            assert fixed is not None
+            return fixed
+        at = self.problem.predict(truth)
+        part = moving.covariance(at).base
+        if part.full and np.all(part.rank == part.size):
+            loose = divide(1.0, part.chi2(at.values))
+            tight = divide(1.0, divide(at.values**2, part.diagonal()).sum(axis=-1))
+            shift = at.values * np.sqrt(np.maximum(loose - tight, 0))[..., None]
+            part = Covariance(matrix=part.dense() - shift[..., :, None] * shift[..., None, :])
+        part = self.problem.corrected(part)
+        return part if fixed is None else part + fixed
+
+    @cached_property
+    def full_noise(self) -> Covariance:
+        """`noise` with that of the response, which a method must not mistake for structure."""
+        problem = self.problem
+        sources = [s for name, s in problem.simulated.items() if name not in problem.alternatives]
+        if not sources:
+            return self.noise
+        at = problem.predict(self.pilot)
+        parts = [
+            Covariance(source.diagonal(at))
+            if isinstance(source, SimulationStatistics)
+            else source.covariance(at, problem.data.values)
+            for source in sources
+        ]
+        return self.noise + problem.corrected(Covariance.total(parts, self.noise.size))
+
+    def total(self, truth: Array) -> Covariance:
+        """The covariance from every source, for true spectra ``(B, n)``."""
+        problem = self.problem
+        return problem.corrected(problem.folded.covariance(problem.predict(truth)))
+
+    def carried(self, jacobian: Array, truth: Array) -> Covariance:
+        """The covariance of ``jacobian @ values`` from every source, for true spectra."""
+        problem = self.problem
+        at, slope = problem.predict(truth), problem.uncorrected(jacobian)
+        parts = [
+            source.carried(at, slope)
+            if isinstance(source, SimulationStatistics)
+            else source.covariance(at, problem.data.values).mapped(slope)
+            for source in problem.folded.uncertainty.values()
+        ]
+        return Covariance.total(parts, jacobian.shape[-2])
+
+    @cached_property
+    def reference(self) -> Solution:
+        """The reference method's solution, which has a `band`."""
+        return self.problem.solve_reference(self)
+
+    @cached_property
+    def belief(self) -> tuple[Array, Array]:
+        """The mean and covariance of the truth, according to the reference method."""
+        if self.reference.band is None:
+            raise InputError(
+                f"{self.problem.reference.label} has no posterior, so it cannot judge a bias. "
+                "Give SmoothPrior or LearnedPrior as the reference."
+            )
+        band = self.reference.band()
+        return self.reference.values - band.bias, band.covariance
+
+    def bias(self, values: Array, jacobian: Array) -> Band:
+        """The band of smeared truth − truth, for estimates that have this Jacobian."""
+        offset = values - apply(jacobian, self.values)
+        return regularisation_error(times(jacobian, self.matrix), offset, *self.belief)
+
+    def band(self, solution: Solution) -> Band:
+        """The band of estimate − truth: the method's own, or its scatter and its bias."""
+        if solution.band is not None:
+            return solution.band()
+        scatter = self.carried(solution.jacobian, self.pilot).dense()
+        if solution.unbiased:
+            return Band(np.zeros_like(solution.values), scatter)
+        return self.bias(solution.values, solution.jacobian).widened(scatter)

@@ -1,0 +1,160 @@
+"""An unfolded spectrum."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pertinent.core.arrays import Array, frozen
+from pertinent.core.batch import Batch
+from pertinent.core.display import Summary, rounded
+from pertinent.core.errors import InputError
+from pertinent.core.findings import Finding
+from pertinent.core.measurement import Measurement
+from pertinent.core.response import Response
+from pertinent.core.smearing import Smearing
+from pertinent.core.sources import Source
+from pertinent.unfolding.band import Band
+from pertinent.unfolding.method import Method
+from pertinent.unfolding.origin import Normalised, Unfolding, smearing_of
+from pertinent.unfolding.review import Refolding
+from pertinent.unfolding.view import View
+
+if TYPE_CHECKING:
+    from pertinent.unfolding.experiment import UnfoldingExperiment
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Unfolded(Measurement):
+    """A measurement that came from `unfold`.
+
+    `errors` and `covariance` describe the scatter about the *smeared* truth, which is what a fit
+    needs. `interval` is for the true contents, which is what a reader needs. Both, and the
+    smearing, survive `rebin`, `select`, `integral`, `per_width` and `normalised`. All are computed
+    when first asked for.
+    """
+
+    origin: Unfolding
+    view: View
+
+    @cached_property
+    def uncertainty(self) -> Mapping[str, Source]:
+        return self.origin.sources
+
+    @cached_property
+    def smearing(self) -> Smearing:
+        origin = self.origin
+        return smearing_of(origin.problem, origin.link, origin.values, origin.problem.data.values)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.origin.findings
+
+    @property
+    def data(self) -> Measurement:
+        """The data that were unfolded."""
+        return self.origin.problem.data
+
+    @property
+    def response(self) -> Response:
+        """The response with which they were unfolded."""
+        return self.origin.problem.response
+
+    @property
+    def method(self) -> Method:
+        """The method, as it was given."""
+        return self.origin.method
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """What the method found on the way, such as the strength that it chose."""
+        return self.origin.details
+
+    @property
+    def refolding(self) -> Refolding:
+        """The estimate folded again, and its χ² to the data."""
+        return self.origin.refolding
+
+    @property
+    def folded(self) -> Measurement:
+        """The data with all sources, and the response as their smearing: fit it to fold forward."""
+        return self.origin.problem.folded
+
+    @property
+    def jacobian(self) -> Array:
+        """d(values)/d(data)."""
+        slope, jacobian = self.view.slope(self.origin.values), self.origin.link.jacobian
+        return jacobian if slope is None else slope @ jacobian
+
+    @property
+    def added(self) -> list[str]:
+        """The names of the sources that were added after the unfolding."""
+        return [name for name in self.uncertainty if name not in self.folded.uncertainty]
+
+    @cached_property
+    def band(self) -> Band:
+        """The estimated `bias` of the values, and their `covariance` about the true contents."""
+        slope = self.view.slope(self.origin.values)
+        band = self.origin.band if slope is None else self.origin.band.mapped(slope)
+        added = self.added if "uncertainty" in vars(self) else ()
+        return band.widened(self.covariance(sources=added).dense()) if added else band
+
+    def interval(self, level: float = 0.6827) -> tuple[Array, Array]:
+        """Lower and upper limits for the true contents, regularisation bias included."""
+        return self.band.interval(self.values, level)
+
+    def normalised(self) -> Self:
+        """The shape alone: contents that sum to one, or a density that integrates to one.
+
+        A model that is fitted to it must be normalised too, and have no free amplitude.
+        """
+        volumes = self._volumes("integrated over") if self.density else np.ones(len(self))
+        total = float(volumes @ self.values)
+        if not total > 0:
+            raise InputError(f"The contents sum to {total:g}, so they cannot be normalised.")
+        shape = self.values / total
+        slope = (np.eye(len(self)) - np.outer(shape, volumes)) / total
+        linear = self.transformed(slope, x=self.x, bins=self.bins, density=self.density)
+        view = self.view.normalised(volumes)
+        assert view.total is not None
+        matrix = linear.smearing.matrix * total + np.outer(shape, view.total)
+        return linear.changed(
+            values=frozen(shape),
+            uncertainty={n: Normalised(s, np.array(total)) for n, s in linear.uncertainty.items()},
+            smearing=linear.smearing.changed(matrix=matrix),
+            view=view,
+            unit=None,
+        )
+
+    def _derived(self, carry: Any, **changes: Any) -> Self:
+        return super()._derived(carry, view=self.view.then(carry, len(self)), **changes)
+
+    def redraw(self, truth: ArrayLike, count: int, rng: np.random.Generator) -> Batch:
+        """`count` other outcomes for a true spectrum: data are drawn, and each set is unfolded."""
+        from pertinent.unfolding.experiment import Replay
+
+        return Replay(self, np.asarray(truth, dtype=float), count, rng).batch()
+
+    def experiment(
+        self, truth: ArrayLike | None = None, *, errors: bool = True, intervals: bool = True
+    ) -> "UnfoldingExperiment":
+        """What `ensemble` repeats. `truth` holds the contents of the response's truth bins.
+
+        Without `intervals`, coverage is that of the errors alone. Without `errors`, every
+        pseudo-experiment is given those of this result. Each saves most of the remaining time.
+        """
+        from pertinent.unfolding.experiment import UnfoldingExperiment
+
+        return UnfoldingExperiment.of(self, truth, errors, intervals and errors)
+
+    def summary(self) -> Summary:
+        plain, (lower, upper) = super().summary(), self.interval()
+        rows = [
+            (*row, rounded(value, value - low, high - value))
+            for row, value, low, high in zip(plain.rows, self.values, lower, upper, strict=False)
+        ]
+        lines = [f"method: {self.method.label}", plain.lines[0], f"refolded: {self.refolding}"]
+        return replace(plain, lines=lines, header=(*plain.header, "true contents (68%)"), rows=rows)
