@@ -1,0 +1,224 @@
+"""What a running step can ask for: files, the results of other steps, a seed, progress."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pertinent.analysis import keywords
+from pertinent.analysis.document import Document
+from pertinent.analysis.frame import ModelSpec, Spec, keys, kinds, located, spec_class, validated
+from pertinent.core.arrays import Array, numbers
+from pertinent.core.errors import FitError, InputError, listed, unknown
+from pertinent.core.measurement import Measurement
+
+_Result = TypeVar("_Result")
+_MEASUREMENTS = ("unfold", "data")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the command line adds to an analysis. `folder` is where its file lies.
+
+    `progress` is called with a step's name, how much of it is done, and the total if known.
+    """
+
+    folder: Path = field(default_factory=Path)
+    out: Path | None = None
+    data: Path | None = None
+    seed: int | None = None
+    jobs: int = 1
+    scheduler: str | None = None
+    progress: Callable[[str, int, int | None], None] | None = None
+
+
+class Context:
+    """One run of an analysis. A step runs when its result is first asked for."""
+
+    def __init__(self, document: Document, settings: Settings) -> None:
+        self.document, self.settings = document, settings
+        self.results: dict[str, Any] = {}
+        self.inputs: dict[Path, tuple[str, str]] = {}
+        self.written: list[Path] = []
+        self.master_seed = document.heading.seed if settings.seed is None else settings.seed
+        self._running: list[str] = []
+
+    @property
+    def name(self) -> str:
+        """The name of the running step."""
+        return self._running[-1]
+
+    @property
+    def seed(self) -> int:
+        """A seed for the running step, which no other step of the file changes."""
+        stream = np.random.SeedSequence([self.master_seed, zlib.crc32(self.name.encode())])
+        return int(stream.generate_state(1)[0])
+
+    def progress(self, done: int, total: int | None) -> None:
+        """Tell the user how far the running step has come."""
+        if self.settings.progress is not None:
+            self.settings.progress(self.name, done, total)
+
+    def result(self, name: str | None, *wanted: str, key: str = "of") -> Any:
+        """The result of the step `name`, which is of one of the `wanted` kinds if any are given.
+
+        Without a name, it is the only step of the first of those kinds that the file has. `key`
+        is the key by which the user can name it.
+        """
+        entries = self.document.entries
+        if name is None:
+            name = self._only(wanted, key)
+        elif name not in entries:
+            fitting = [n for n, entry in entries.items() if not wanted or entry.kind in wanted]
+            raise InputError(f"{key}: {unknown('step', name, fitting)}")
+        elif wanted and entries[name].kind not in wanted:
+            raise InputError(
+                f"{key}: {name!r} is a [{entries[name].kind}] step, not {_tables(wanted)}."
+            )
+        if name not in self.results:
+            self._run(name)
+        return self.results[name]
+
+    def measurement(self, name: str | None, key: str = "data") -> Measurement:
+        """The measurement made by the step `name`; by default the unfolded data, or the data."""
+        found = self.result(name or self._only(_MEASUREMENTS, key), key=key)
+        if not isinstance(found, Measurement):
+            raise InputError(f"{key}: {name!r} is no measurement. Name {_tables(_MEASUREMENTS)}.")
+        return found
+
+    def _only(self, wanted: tuple[str, ...], key: str) -> str:
+        others = {n: e for n, e in self.document.entries.items() if [n] != self._running[-1:]}
+        for kind in wanted:
+            names = [name for name, entry in others.items() if entry.kind == kind]
+            if len(names) == 1:
+                return names[0]
+            if names:
+                raise InputError(
+                    f"There are several [[{kind}]] steps, {listed(map(repr, names))}. "
+                    f'Choose one with {key} = "{names[0]}".'
+                )
+        raise InputError(f"It needs {_tables(wanted)} table, and the file has none.")
+
+    def _run(self, name: str) -> None:
+        if name in self._running:
+            circle = " → ".join([*self._running[self._running.index(name) :], name])
+            raise InputError(f"The steps need each other's results: {circle}.")
+        entry = self.document.entries[name]
+        self._running.append(name)
+        self.progress(0, None)
+        try:
+            with located(entry.label):
+                self.results[name] = entry.step.run(self)
+        except (InputError, FitError) as error:
+            vars(error)["in_step"] = True  # the steps that wait for this one are not to blame
+            raise
+        finally:
+            self._running.pop()
+
+    def keep(self, suffix: str, record: Any) -> None:
+        """Store and report a further result of the running step, as ``"name.suffix"``."""
+        self.results[f"{self.name}.{suffix}"] = record
+
+    def path(self, name: str) -> Path:
+        """An input file or folder, whose checksum goes into the report."""
+        base, named = self.settings.folder, self.document.heading.data_folder
+        data = self.settings.data or (None if named is None else base / Path(named).expanduser())
+        folders = [base] if data is None else [data, base]
+        for folder in folders:
+            path = folder / Path(name).expanduser()
+            if path.exists():
+                if path not in self.inputs:
+                    self.inputs[path] = (name, _checksum(path))
+                return path
+        raise _absent(name, folders)
+
+    def reference(self, text: str) -> str:
+        """``"file"`` or ``"file:item"``, with the file found as by `path`."""
+        from pertinent.io import split_reference
+
+        file, item = split_reference(text)
+        return f"{self.path(str(file))}:{item}" if item else str(self.path(str(file)))
+
+    def array(self, given: Any, *, finite: bool = True) -> Array:
+        """Numbers that stand in the analysis file, or that ``"file:item"`` refers to."""
+        from pertinent.io import read_array
+
+        if isinstance(given, str):
+            return numbers(read_array(self.reference(given)), repr(given), finite=finite)
+        if isinstance(given, list) and given and all(isinstance(item, str) for item in given):
+            columns = [self.array(item, finite=finite) for item in given]
+            return numbers(columns, listed(given), finite=finite).T
+        return numbers(given, "the list", finite=finite)
+
+    def output(self, name: str) -> Path:
+        """Where to write the file `name`."""
+        if self.settings.out is None:
+            raise InputError(f"Give an output folder, with -o, in which to write {name!r}.")
+        path = self.settings.out / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.written.append(path)
+        return path
+
+    def call(
+        self,
+        function: Callable[..., _Result],
+        table: Spec | Mapping[str, Any],
+        /,
+        *arguments: Any,
+        **fixed: Any,
+    ) -> _Result:
+        """``function(*arguments, **fixed, **table.options)``, with each option checked.
+
+        Where the function takes an array, the option may be ``"file:item"``.
+        """
+        options = keywords.checked(
+            function,
+            table.options if isinstance(table, Spec) else table,
+            positional=len(arguments),
+            fixed=fixed,
+            declared=keys(type(table)) if isinstance(table, Spec) else (),
+            array=self.array,
+        )
+        return function(*arguments, **fixed, **options)
+
+    def model(self, given: Any, data: Measurement) -> Any:
+        """The model of `data` that a formula, or a table with a `kind`, stands for."""
+        if isinstance(given, str):
+            return given
+        with located("model"):
+            if not isinstance(given, Mapping) or not isinstance(given.get("kind"), str):
+                raise InputError(
+                    "Give a formula in quotes, or a table whose `kind` is one of "
+                    f"{listed(map(repr, kinds('models')))}."
+                )
+            spec = spec_class("models", given["kind"].lower(), ModelSpec)
+            return validated(spec, given).build(self, data)
+
+
+def _tables(wanted: tuple[str, ...]) -> str:
+    return "a " + " or ".join(f"[{kind}]" for kind in wanted)
+
+
+def _checksum(path: Path) -> str:
+    if path.is_dir():
+        # Only the top level: a release is flat, and a wrong folder may be a whole disk.
+        files = sorted(file for file in path.iterdir() if file.is_file())
+        listing = "".join(f"{_checksum(file)}  {file.name}\n" for file in files)
+        return hashlib.sha256(listing.encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _absent(name: str, folders: list[Path]) -> InputError:
+    from difflib import get_close_matches
+
+    parents = [parent for folder in folders if (parent := (folder / name).parent).is_dir()]
+    beside = {file.name.lower(): file.name for parent in parents for file in parent.iterdir()}
+    near = get_close_matches(Path(name).name.lower(), beside, n=1, cutoff=0.8)
+    remedy = f"Did you mean {beside[near[0]]!r}?" if near else "Name its folder with --data DIR."
+    places = " or ".join(str(folder.resolve()) for folder in folders)
+    return InputError(f"There is no file {name!r} in {places}. {remedy}")

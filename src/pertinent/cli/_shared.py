@@ -1,0 +1,119 @@
+"""What the verbs have in common: running an analysis, with progress and a summary."""
+
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from pertinent.analysis.document import Document
+    from pertinent.analysis.running import Run
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+_MOST_ROWS = 14
+_QUIET_SECONDS = 0.5
+_LOG_SECONDS = 5.0
+
+out_option = click.option(
+    "-o",
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write result.json and report.html into this folder.",
+)
+
+
+def execute(
+    analysis: "Document | Mapping[str, Any]",
+    out: Path | None,
+    *,
+    report: bool = True,
+    quiet: bool = False,
+    **settings: Any,
+) -> "Run":
+    """Run an analysis, or the tables of one, and print its summary. See `Settings` for the rest."""
+    from pertinent.analysis.context import Settings
+    from pertinent.analysis.document import parse
+    from pertinent.analysis.running import run
+
+    document = parse(analysis) if isinstance(analysis, Mapping) else analysis
+    with _progress() as progress:
+        chosen = Settings(out=out, progress=None if quiet else progress, **settings)
+        done = run(document, chosen, report=report)
+    if not quiet:
+        inputs = {n for n, e in document.entries.items() if e.kind in ("data", "response")}
+        show(done.results, brief=inputs if len(inputs) < len(done.results) else set())
+        if done.written:
+            click.echo(f"\nWrote {', '.join(map(str, done.written))}")
+    return done
+
+
+def show(results: Mapping[str, Any], brief: set[str] | None = None) -> None:
+    """Print each result in short, then every finding once. Of the `brief` ones, only a title."""
+    from dataclasses import replace
+
+    from pertinent.report.summaries import findings_of, summary_of
+
+    for name, result in results.items():
+        summary = replace(summary_of(result), findings=())
+        if name in (brief or ()):
+            summary = replace(summary, lines=(), rows=())
+        elif len(summary.rows) > _MOST_ROWS and len(results) > 2:
+            rest = ["…"] * len(summary.header)
+            summary = replace(summary, rows=[*summary.rows[: _MOST_ROWS - 2], rest])
+        click.echo(f"{click.style(name, bold=True)}: {summary.text()}")
+    findings = findings_of(results)
+    if findings:
+        click.echo()
+    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else 10_000
+    for name, finding in findings:
+        line = f"{finding.severity} [{finding.code}] in {name}: {finding.message}"
+        text = textwrap.fill(line, width, subsequent_indent="  ").removeprefix(finding.severity)
+        click.echo(click.style(finding.severity, fg=_COLOURS[finding.severity], bold=True) + text)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar on a terminal, or a line now and then in a log. Quick work shows neither."""
+    last = time.monotonic()
+    bar: Any = None
+    task: Any = None
+
+    def update(name: str, done: int, total: int | None) -> None:
+        nonlocal last, bar, task
+        waited = time.monotonic() - last
+        if not sys.stderr.isatty():
+            if waited > _LOG_SECONDS and total:
+                click.echo(f"{name}: {done:,} of {total:,}", err=True)
+                last = time.monotonic()
+            return
+        if bar is None and waited > _QUIET_SECONDS:
+            bar = stack.enter_context(_bar())
+        if bar is not None:
+            if task is not None and total is None:
+                bar.remove_task(task)
+            if task is None or total is None:
+                task = bar.add_task(name, total=total)
+            bar.update(task, completed=done, total=total)
+
+    with ExitStack() as stack:
+        yield update
+
+
+def _bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    )

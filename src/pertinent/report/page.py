@@ -1,0 +1,110 @@
+"""The report: results in, one offline HTML page out."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pertinent.core.errors import InputError
+from pertinent.core.records import Record
+from pertinent.report.blocks import MOST_ROWS, Picture
+from pertinent.report.provenance import provenance
+from pertinent.report.sections import blocks_of
+from pertinent.report.summaries import findings_of, summary_of
+
+_PAGE_INCHES = 10.0
+_STYLE: Any = {
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.edgecolor": "#59636e",
+    "axes.linewidth": 0.7,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "xtick.direction": "in",
+    "ytick.direction": "in",
+    "svg.hashsalt": "pertinent",
+}
+
+
+def report(results: Any, path: str | PathLike[str], *, title: str | None = None) -> None:
+    """Write one self-contained HTML page: the findings, then a section for each result.
+
+    `results` is one result, a list of them, or a dict by name such as `pertinent.read` returns.
+    """
+    from pertinent.io import write_text
+
+    write_text(Path(path), render(results, title))
+
+
+def render(results: Any, title: str | None = None) -> str:
+    """The page as text."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    named = _named(results)
+    origin = (
+        named.pop("provenance") if isinstance(named.get("provenance"), Mapping) else provenance()
+    )
+    if not named:
+        raise InputError("There is nothing to report. Give at least one result.")
+    for name, result in named.items():
+        if not isinstance(result, Record):
+            raise InputError(
+                f"{name!r} is a {type(result).__name__}, which a report cannot show. Give "
+                "measurements, or the results of fit, unfold, diagnose, ensemble and the like."
+            )
+    sections = [
+        {
+            "name": name,
+            "title": summary_of(result).title,
+            "groups": [
+                (kind, list(blocks))
+                for kind, blocks in groupby(blocks_of(result), lambda block: type(block).__name__)
+            ],
+        }
+        for name, result in named.items()
+    ]
+    environment = Environment(
+        loader=PackageLoader("pertinent.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        title=title or origin.get("title") or "Analysis report",
+        origin=origin,
+        findings=findings_of(named),
+        anchors={name: f"result-{number}" for number, name in enumerate(named, 1)},
+        sections=sections,
+        image=_image,
+        most_rows=MOST_ROWS,
+    )
+
+
+def _named(results: Any) -> dict[str, Any]:
+    if isinstance(results, Mapping):
+        return {str(name): result for name, result in results.items()}
+    named: dict[str, Any] = {}
+    for number, result in enumerate(results if isinstance(results, list | tuple) else [results], 1):
+        name = getattr(result, "name", None) or type(result).__name__
+        named[f"{name} {number}" if name in named else name] = result
+    return named
+
+
+def _image(picture: Picture) -> str:
+    """The picture as a data address. As an image, its text and ids stay apart from the page's."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    size = (_PAGE_INCHES if picture.wide else _PAGE_INCHES / 2, picture.height)
+    buffer = io.BytesIO()
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(size, layout="constrained")
+        picture.draw(figure.add_subplot())
+        figure.savefig(buffer, format="svg", dpi=170, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,35 @@
+"""One module for each kind of result, named after its class: `FalseMode` in ``false_mode.py``.
+
+A module has ``blocks(result)``. One named after a model or an unfolding method has
+``extras(part, result)`` instead, whose blocks follow those of the fit or the unfolding.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from pertinent.report.blocks import Block, summarised
+
+
+def _lookup(thing: Any, function: str) -> Callable[..., Iterable[Block]] | None:
+    for kind in type(thing).__mro__:
+        snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
+        if snake.isidentifier() and find_spec(f"{__name__}.{snake}"):
+            found = getattr(import_module(f"{__name__}.{snake}"), function, None)
+            if found is not None:
+                return found  # type: ignore[no-any-return]
+    return None
+
+
+def blocks_of(result: Any) -> Iterator[Block]:
+    """What the report shows of `result`: its section, or else its summary."""
+    yield from (_lookup(result, "blocks") or summarised)(result)
+
+
+def extras_of(part: Any, result: Any) -> Iterator[Block]:
+    """What a model or a method, `part`, adds to the section of `result`."""
+    extras = _lookup(part, "extras")
+    if extras is not None:
+        yield from extras(part, result)
