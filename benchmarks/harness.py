@@ -1,5 +1,7 @@
 """What a benchmark module yields: races against a peer, and figures against a target."""
 
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -52,8 +54,34 @@ def timed(job: Callable[[], Any], budget: float = 0.5) -> tuple[float, Any]:
 
 def peak_megabytes(job: Callable[[], Any]) -> float:
     """The most memory that Python and NumPy held at once during `job`."""
+    if isinstance(job, Command):
+        return job.megabytes()
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+class Command:
+    """A command line as one side of a race. Calling it returns what it printed.
+
+    ``Command("-m", "pertinent", "--help")`` runs this Python with those arguments.
+    """
+
+    def __init__(self, *arguments: str | Path) -> None:
+        self.line = [sys.executable, *map(str, arguments)]
+
+    def __call__(self) -> str:
+        return subprocess.run(self.line, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def megabytes(self) -> float:
+        """The peak resident size of the process."""
+        # A child starts with its parent's peak, so a small process stands between us and it.
+        probe = (
+            "import resource, subprocess, sys;"
+            "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        unit = 1 if sys.platform == "darwin" else 1024
+        return int(Command("-c", probe, *self.line)()) * unit / 1e6
