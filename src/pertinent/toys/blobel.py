@@ -46,11 +46,11 @@ def generate(parameters: ArrayLike, count: int, rng: np.random.Generator) -> Arr
 
 
 def _acceptance(x: Array) -> Array:
-    return 1 - (x - 1) ** 2 / 2
+    return np.asarray(1 - (x - 1) ** 2 / 2)
 
 
 def _shifted(x: Array) -> Array:
-    return x - 0.05 * x**2
+    return np.asarray(x - 0.05 * x**2)
 
 
 def detect(x: Array, rng: np.random.Generator) -> Array:
