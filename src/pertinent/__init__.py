@@ -31,12 +31,15 @@ _HOMES = {
     "audit": "checks.audit",
     "diagnose": "studies.diagnose",
     "ensemble": "studies.ensemble",
+    "Diagnosis": "studies.diagnose",
+    "constrain": "studies.constrain",
+    "correlate": "models.correlated",
+    "compare_minima": "studies.minima",
     "false_mode": "studies.false_mode",
     "read": "io",
     "write": "io",
-    "report": "report",
 }
-_MODULES = ("mitigation", "neutron", "plot", "ssr", "unfolding")
+_MODULES = ("mitigation", "neutron", "plot", "report", "ssr", "unfolding")
 
 __all__ = [*_HOMES, *_MODULES]
 

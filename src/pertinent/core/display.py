@@ -30,10 +30,10 @@ def rounded(value: float, *errors: float) -> str:
     return f"({text})e{exponent}" if exponent else text
 
 
-def goodness(chi2: float, ndf: int, p_value: float | None) -> str:
+def goodness(chi2: float, ndf: float, p_value: float | None) -> str:
     """A χ² test in one line."""
     test = "no p-value" if p_value is None else f"p = {p_value:.2g}"
-    return f"χ² = {chi2:{'.2f' if chi2 < 1e7 else '.3g'}} for ndf = {ndf}, {test}"
+    return f"χ² = {chi2:{'.2f' if chi2 < 1e7 else '.3g'}} for ndf = {ndf:.10g}, {test}"
 
 
 @dataclass(frozen=True)

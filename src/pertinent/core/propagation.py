@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pertinent.core.arrays import Array, apply
 from pertinent.core.covariance import Covariance
 from pertinent.core.records import Record
@@ -31,7 +33,9 @@ class Link(Record):
 
     def take(self, rows: Array) -> "Link":
         """The link for some rows of a batch."""
-        return self if self.jacobian.ndim == 2 else self.changed(jacobian=self.jacobian[rows])
+        arrays = {"jacobian": 3, "fold": 3, "base": 2}
+        by_row = {k: v[rows] for k, v in vars(self).items() if np.ndim(v) == arrays.get(k)}
+        return self.changed(**by_row) if by_row else self
 
 
 @dataclass(frozen=True, eq=False)

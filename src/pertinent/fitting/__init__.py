@@ -1,0 +1,1 @@
+"""One fitting loop, and what is read off its solution."""

@@ -1,0 +1,162 @@
+"""The solution for one set of real data: from a start to a polished minimum."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from pertinent.core.arrays import Array, Seed
+from pertinent.core.errors import FitError, listed
+from pertinent.core.findings import Finding
+from pertinent.core.status import Status
+from pertinent.fitting.loop import Solution, solve
+from pertinent.fitting.problem import Problem, quoted
+from pertinent.fitting.starts import Rough, initial
+from pertinent.fitting.terms import Term
+
+_DEFAULT_STARTS = 4
+_RESCUE_STARTS = 16
+
+
+class Minimum(NamedTuple):
+    """A batch of one, with the problem and the terms as they were last solved."""
+
+    problem: Problem
+    terms: list[Term]
+    solution: Solution
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        """How the fit ended."""
+        return Status(self.solution.status[0])
+
+    def failure(self) -> FitError:
+        """The error that says why there is no answer."""
+        free, theta = self.problem.free, self.solution.theta[0]
+        place = ", ".join(f"{n} = {v:.6g}" for n, v in list(zip(free, theta, strict=True))[:12])
+        if self.status == Status.NOT_FINITE:
+            return FitError(
+                f"The model or its derivatives are not finite at {place}, nor at the other starts "
+                "that were tried. Give start values at which they are."
+            )
+        if self.status == Status.NOT_CONVERGED:
+            return FitError(
+                f"The fit did not converge; it stopped at {place}. Give better start values, or "
+                "bounds for a parameter that runs away."
+            )
+        lost = [name for name, gone in zip(free, self.solution.lost[0], strict=True) if gone]
+        rank = int(sum(term.rank(self.solution.theta).sum() for term in self.terms))
+        cause = (
+            f"{listed(lost)} cannot be told apart: only a combination changes the prediction"
+            if len(lost) > 1
+            else f"{lost[0]} does not change the prediction"
+        )
+        if rank < len(free):
+            cause += f". The data hold {rank} independent values for {len(free)} parameters"
+        return FitError(
+            f"The parameter{'s' * (len(lost) > 1)} {cause} (at {place}). Fix one, give it a prior, "
+            "take it out of the model, or start elsewhere."
+        )
+
+
+def minimise(
+    problem: Problem, start: Mapping[str, float], starts: int | None, rng: Seed
+) -> Minimum:
+    """The best minimum from `start`, which need not name every parameter. It may have failed."""
+    theta, guessed = initial(problem, start)
+    linear = all(predictor.linear for predictor in problem.predictors)
+    moves = any(term.moves for term in problem.data_terms())
+    if linear:
+        return _polished(problem, Rough(problem).near(theta) if moves else theta)
+    rough = Rough(problem) if moves or guessed.any() or starts else None
+    everything = np.ones(theta.size, dtype=bool)
+    if rough is not None and (guessed.any() or starts):
+        open_ = everything if starts and starts > 1 else guessed
+        found = rough.search(theta, open_, starts or _DEFAULT_STARTS, np.random.default_rng(rng))
+        theta = np.concatenate([theta, found]) if open_ is everything else found
+    first = _best_of(problem, rough.near(theta) if rough and moves else theta)
+    if first.status == Status.OK or starts == 1:
+        return first
+    rough = rough or Rough(problem)
+    found = rough.search(theta[:1], everything, _RESCUE_STARTS, np.random.default_rng(rng))
+    second = _best_of(problem, rough.near(found))
+    if second.status != Status.OK:
+        return second if first.status == Status.NOT_FINITE else first
+    # A rescue is welcome only if it describes the data at least as well as the dead end did.
+    if first.status != Status.NOT_FINITE:
+        excess = _deviances(
+            second.terms, np.concatenate([first.solution.theta, second.solution.theta])
+        )
+        if excess[1] > 1e-3:
+            return first
+    message = (
+        "The fit failed from its start values, and reached this minimum from others. Check it."
+    )
+    return second._replace(findings=(*second.findings, Finding("restarted", "warning", message)))
+
+
+def _repeated(terms: list[Term], count: int) -> list[Term]:
+    return [term.take(np.zeros(count, dtype=int)) for term in terms]
+
+
+def _deviances(terms: list[Term], theta: Array) -> Array:
+    """The deviance of each row, less that of the first."""
+    reference = np.broadcast_to(theta[:1], theta.shape)
+    with np.errstate(all="ignore"):
+        total = sum(term.deviance(theta, reference) for term in _repeated(terms, len(theta)))
+    return np.clip(np.nan_to_num(total, nan=1e300), -1e300, 1e300)
+
+
+def _best_of(problem: Problem, theta: Array) -> Minimum:
+    if len(theta) == 1:
+        return _polished(problem, theta)
+    terms = problem.terms(theta[:1])
+    ends = solve(
+        _repeated(terms, len(theta)), theta, problem.bounds, tolerance=1e-2, iterations=100
+    )
+    usable = np.flatnonzero(ends.status != Status.NOT_FINITE)
+    if not usable.size:
+        return _polished(problem, theta[:1])
+    usable = usable[np.argsort(ends.chi2[usable] > 2 * ends.chi2[usable].min() + 1, kind="stable")]
+    deviances = _deviances(terms, ends.theta[usable])
+    deviances = np.minimum(deviances - deviances.min(), 1e300)
+    # Among mirror images, such as ±σ, take the one with the fewest negative parameters.
+    negatives = np.sum(ends.theta[usable] < 0, axis=1)
+    order = np.lexsort((negatives, ends.status[usable] != Status.OK, np.floor(deviances / 0.01)))
+    best = _polished(problem, ends.theta[usable[order[:1]]])
+    rivals = [
+        i for i in order[1:] if 0.01 < deviances[i] < 4 and ends.status[usable[i]] == Status.OK
+    ]
+    for rival in rivals:
+        other = ends.theta[usable[rival]]
+        if np.any(np.abs(other - best.solution.theta[0]) > 3 * best.solution.errors[0]):
+            values = dict(zip(problem.free, map(float, other), strict=True))
+            message = (
+                f"Another minimum is worse by only {deviances[rival]:.2g} in χ², at "
+                f"{listed(f'{name} = {value:.4g}' for name, value in values.items())}. The errors "
+                "do not include it: exclude it with bounds, or report both."
+            )
+            numbers = {"excess": float(deviances[rival]), "values": values}
+            return best._replace(findings=(Finding("rival_minimum", "warning", message, numbers),))
+    return best
+
+
+def _polished(problem: Problem, theta: Array) -> Minimum:
+    """Solve, and solve again for as long as the solution asks for a more exact problem."""
+    for attempt in range(6):
+        terms = problem.terms(theta)
+        inexact = max(term.precision for term in terms) > 1e-12
+        solution = solve(terms, theta, problem.bounds, tolerance=1e-5 if inexact else 1e-8)
+        if solution.status[0] == Status.NOT_FINITE:
+            break
+        theta = solution.theta
+        with np.errstate(all="ignore"):
+            better = problem.refined(theta)
+        if solution.condition[0] > 1e3 * theta.size or solution.status[0] != Status.OK:
+            better = better.with_predictors([each.sharpened() for each in better.predictors])
+        projected = not attempt and terms[: len(problem.groups)] != problem.data_terms()
+        if (better is problem and not projected) or attempt == 5:
+            break
+        problem = better
+    return Minimum(problem, terms, quoted(terms, solution))

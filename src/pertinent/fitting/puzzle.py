@@ -1,0 +1,2 @@
+def resolved(best, solved, recover):
+    return best, []

@@ -1,0 +1,162 @@
+"""Start values: from the user, from the model, or found by a search."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pertinent.core.arrays import Array, apply, divide
+from pertinent.core.batch import Batch, Uncertainty
+from pertinent.core.errors import InputError
+from pertinent.core.sources import Independent, Prediction
+from pertinent.core.whitening import transposed
+from pertinent.fitting.loop import solve
+from pertinent.fitting.problem import Problem
+from pertinent.fitting.terms import DataTerm, Term
+
+_CANDIDATES = 256
+_SEARCH_VALUES = 300_000  # predictions that a search may cost
+_FAR = 30.0  # χ² a point
+
+
+def initial(problem: Problem, start: Mapping[str, float]) -> tuple[Array, Array]:
+    """θ from the user, the models and the priors, ``(1, p)``; and which of it is a mere guess."""
+    setup = problem.setup
+    known = {
+        n: float(c)
+        for prior in setup.priors
+        for n, c in zip(prior.names, prior.centre, strict=True)
+    }
+    for data, model in zip(setup.datasets, setup.models, strict=True):
+        known |= model.default_start(data)
+    for name, value in start.items():
+        low, high = setup.bounds.get(name, (-np.inf, np.inf))
+        if not low <= value <= high:
+            raise InputError(
+                f"{name} = {value:g} is outside its bounds, {low:g} to {high:g}. Change either."
+            )
+    known |= start
+    linear = all(predictor.linear for predictor in problem.predictors)
+    theta = problem.theta(dict.fromkeys(problem.free, 0.0 if linear else 1.0) | known)
+    return np.clip(theta, problem.low, problem.high), np.array(
+        [n not in known for n in problem.free]
+    )
+
+
+class Rough:
+    """The problem with plain, fixed error bars.
+
+    It has no false mode, and it makes sense wherever the model is finite, so it is what brings
+    a start near enough for the covariance to be evaluated at the model.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        parts = [replace(part, batch=_with_error_bars(part.batch)) for part in problem.parts]
+        self.data = [DataTerm([part]) for part in parts]
+        self.terms: list[Term] = [*self.data, *problem.priors]
+        self.size = sum(len(data) for data in problem.measurements)
+
+    def _white(self, theta: Array, data: bool) -> Array:
+        """The predictions, or the residuals of `data`, in units of the error bars."""
+        rows = []
+        for term in self.data:
+            expected = term.expected(term.predictions(theta))
+            rows.append(term.whitener([]).whiten(term.values - expected if data else expected))
+        return np.concatenate(rows, axis=1)
+
+    def chi2(self, theta: Array) -> Array:
+        """χ² of the data, or infinity where the model is not finite."""
+        with np.errstate(all="ignore"):
+            white = self._white(theta, data=True)
+            return np.nan_to_num(np.vecdot(white, white), nan=np.inf, posinf=np.inf)
+
+    def near(self, theta: Array) -> Array:
+        """θ, with its rows fitted roughly if they are far from the data."""
+        if self.chi2(theta).max() < _FAR * self.size:
+            return theta
+        terms = [term.take(np.zeros(len(theta), dtype=int)) for term in self.terms]
+        return solve(terms, theta, self.problem.bounds, tolerance=1.0, iterations=60).theta
+
+    def linear_among(self, theta: Array, wanted: Array) -> list[int]:
+        """A set of the `wanted` parameters in all of which at once the model is linear."""
+        found: list[int] = []
+        steps = np.where(theta[0] == 0, 1.0, theta[0]) * (0.2 + 0.1 * np.cos(np.arange(theta.size)))
+        for index in np.flatnonzero(wanted):
+            step = np.zeros(theta.size)
+            step[[*found, index]] = steps[[*found, index]]
+            first, second, third = self._white(theta + np.outer([0, 1, 2.5], step), data=False)
+            change = np.abs(second - first).max()
+            if np.abs(third - first - 2.5 * (second - first)).max() < 1e-7 * change:
+                found.append(int(index))
+        return found
+
+    def with_linear_solved(self, theta: Array, linear: Sequence[int]) -> Array:
+        """Each row with its `linear` parameters at their best values."""
+        theta = theta.copy()
+        # From zero, rather than by a step from one, so that an answer of 1e-38 keeps its digits.
+        theta[:, linear] = 0.0
+        base, target = self._white(theta, data=False), self._white(theta, data=True)
+        columns = [
+            self._white(theta + np.eye(theta.shape[1])[i], data=False) - base for i in linear
+        ]
+        design = np.nan_to_num(np.stack(columns, axis=1), posinf=0.0, neginf=0.0)
+        scale = divide(1.0, np.abs(design).max(axis=2))
+        design *= scale[:, :, None]
+        normal = np.nan_to_num(design @ transposed(design)) + 1e-10 * np.eye(len(linear))
+        theta[:, linear] = np.linalg.solve(normal, apply(design, target)[..., None])[..., 0] * scale
+        return np.clip(np.nan_to_num(theta), self.problem.low, self.problem.high)
+
+    def search(self, theta: Array, open_: Array, most: int, rng: np.random.Generator) -> Array:
+        """The `most` best of many starts, in which the `open_` parameters take plausible values."""
+        count = max(int(np.clip(_SEARCH_VALUES / self.size, 8, _CANDIDATES)), 2 * most)
+        with np.errstate(all="ignore"):
+            candidates = self._candidates(theta, open_, count, rng)
+            probe = candidates[[np.argmin(self.chi2(candidates[:16]))]]
+            linear = self.linear_among(probe, open_)
+            if len(linear) == open_.sum():
+                candidates = candidates[:1]
+            if linear:
+                candidates = self.with_linear_solved(candidates, linear)
+        # The first candidate is the plain start, which wins a tie.
+        return candidates[np.argsort(self.chi2(candidates), kind="stable")[:most]]
+
+    def _candidates(
+        self, theta: Array, open_: Array, count: int, rng: np.random.Generator
+    ) -> Array:
+        """Parameters are usually positions, widths or rates on the axis, values, or near one."""
+        data = self.problem.measurements[0]
+        domain = data.domain
+        axis = next(iter(domain.columns.values()), np.arange(2.0))
+        if domain.bins is not None:
+            axis = domain.bins.centres[:, 0]
+        span, shape = np.ptp(axis) or 1.0, (count, theta.size)
+        peak = axis[np.argmax(np.abs(data.values))] if len(axis) == len(data) else np.median(axis)
+        wide = 10 ** rng.uniform(-1.7, 0.3, shape)
+        kinds = [
+            rng.choice(axis, shape),
+            np.full(shape, peak),
+            span * wide,
+            1 / (span * wide) * rng.choice([1, 1, -1], shape),
+            theta * 10 ** rng.normal(0, 0.5, shape) * rng.choice([1, 1, 1, -1], shape),
+            rng.choice(data.values, shape),
+        ]
+        drawn = np.choose(rng.choice(6, shape, p=[0.15, 0.15, 0.25, 0.15, 0.25, 0.05]), kinds)
+        low, high = self.problem.low, self.problem.high
+        inside = np.where(np.isfinite(high - low), low + (high - low) * rng.random(shape), theta)
+        drawn = np.where((drawn > low) & (drawn < high), drawn, inside)
+        drawn[0] = theta
+        return np.where(open_, drawn, theta)
+
+
+def _with_error_bars(batch: Batch) -> Batch:
+    """Uncorrelated errors at the data, with the smallest one for bins that have none there."""
+    uncertainty = batch.uncertainty
+    covariance = uncertainty.covariance(Prediction(uncertainty.data))
+    variance = covariance.base.diagonal()
+    if not variance.any():
+        variance = covariance.diagonal()
+    if not variance.all():
+        variance = np.maximum(variance, variance[variance > 0].min() if variance.any() else 1.0)
+    bars = Independent.assemble(sigma=np.sqrt(variance), relative=False)
+    return replace(batch, uncertainty=Uncertainty({"bars": bars}, uncertainty.data))
