@@ -46,6 +46,19 @@ def two_sided(pulls: ArrayLike) -> Array:
     return np.asarray(erfc(np.abs(pulls) / np.sqrt(2)))
 
 
+def quantiles(chi2: Array) -> Array:
+    """The value that each of these χ² terms would have at its rank, were they all χ²(1)."""
+    from scipy.special import erfinv
+
+    ranks = np.argsort(np.argsort(chi2, kind="stable"), kind="stable")
+    return np.asarray(2 * erfinv((ranks + 0.5) / len(chi2)) ** 2)
+
+
+def tested(leverage: Array, variances: Array) -> Array:
+    """Which modes have a variance that free parameters do not absorb."""
+    return np.asarray((leverage < 1 - _ABSORBED) & (variances > 0))
+
+
 class Basis:
     """Independent directions of one covariance, by falling variance (or by bin, for ``"bins"``)."""
 
@@ -76,7 +89,7 @@ class Basis:
     def project(self, rows: Array) -> Array:
         """Each of ``(..., n)`` as its size along every mode, in standard deviations."""
         if self._weights is None:
-            return self._covariance.whiten(rows) if rows.size else rows
+            return self._covariance.whiten(rows) if len(rows) else rows
         return np.asarray(rows @ self._weights.T)
 
     def vectors(self, modes: Array) -> Array:
@@ -92,15 +105,22 @@ class Basis:
         """What one standard deviation of each eigenmode does to the bins, as rows."""
         return np.asarray(self._spreads[:, None] * self._vectors * self._units)
 
-    def modes(self, residuals: Array, leverage: Array | None = None) -> "Modes":
-        """The test of `residuals`, which are already projected."""
+    def modes(
+        self, residuals: Array, leverage: Array | None = None, normal: Array | None = None
+    ) -> "Modes":
+        """The test of `residuals`, which are already projected.
+
+        `leverage` is the share of each mode that free parameters absorb. `normal` are the
+        residuals with their tails made normal, if they are not so already.
+        """
         leverage = np.zeros(len(residuals)) if leverage is None else leverage
-        tested = (leverage < 1 - _ABSORBED) & (self.variances > 0)
-        pulls = divide(residuals, np.sqrt(np.where(tested, 1 - leverage, 0)))
+        live = tested(leverage, self.variances)
+        spread = np.sqrt(np.where(live, 1 - leverage, 0))
+        pulls = divide(residuals if normal is None else normal, spread)
         count = min(max(_KEPT_NUMBERS // self._covariance.size, 1), len(pulls))
         worst = np.argpartition(-np.abs(pulls), count - 1)[:count]
         worst = worst[np.argsort(-np.abs(pulls[worst]), kind="stable")]
-        tests = int(np.count_nonzero(tested))
+        tests = int(np.count_nonzero(live))
         return Modes(
             self.name, residuals**2, pulls, self.variances, tests, worst, self.vectors(worst)
         )

@@ -1,14 +1,20 @@
-"""P-values that allow for a model whose throws are few, or have heavy tails.
-
-The null distribution is a mixture: each throw in turn is the truth, and the data scatter normally
-about it. Everything here is in modes of the total covariance, whose variances are one.
-"""
+"""Tails that are not normal: those of small counts, and those of a model's throws."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from pertinent.core.arrays import Array, divide
+
+
+def count_pulls(counts: Array, expected: Array) -> Array:
+    """Normal deviates that are as improbable as Poisson `counts` (by their mid-p values)."""
+    from scipy.special import gammainc, gammaincc, ndtri
+
+    counts = np.maximum(counts, 1e-300)
+    above = (gammainc(counts + 1, expected) + gammainc(counts, expected)) / 2
+    below = (gammaincc(counts + 1, expected) + gammaincc(counts, expected)) / 2
+    return np.asarray(np.sign(below - above) * -ndtri(np.maximum(np.minimum(above, below), 1e-300)))
 
 
 def left_out(deviations: Array, own: Array) -> Array:
@@ -25,7 +31,8 @@ def left_out(deviations: Array, own: Array) -> Array:
 
 @dataclass(frozen=True)
 class Mixture:
-    """Truths `throws`, ``(N, modes)``, about which data scatter with the covariance `noise`."""
+    """Each of `throws`, ``(N, modes)``, is the truth in turn, and data scatter about it with the
+    covariance `noise`. Both are in modes of the total covariance, whose variances are one."""
 
     throws: Array
     noise: Array

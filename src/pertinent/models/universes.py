@@ -53,6 +53,7 @@ class Universes(Displayed, Model):
     correlation: Array | None
     method: TuneMethod
     declared: bool
+    widening: Array
 
     def __init__(
         self,
@@ -86,6 +87,7 @@ class Universes(Displayed, Model):
             correlation=None if correlation is None else checked_correlation(correlation),
             method=method,
             declared=centre is not None and sigma is not None,
+            widening=frozen(np.ones(len(labels))),
         )
         require(self.sigma > 0, self.sigma, "sigma", "Give a positive width, or fix the parameter.")
         if self.correlation is None:
@@ -147,6 +149,7 @@ class Universes(Displayed, Model):
     def only(self, names: Sequence[str]) -> "Universes":
         """A tune of some parameters. What the others do stays, as part of the source."""
         index = [self.place(name) for name in ([names] if isinstance(names, str) else names)]
+        widened = {"sigma": self.sigma[index], "widening": self.widening[index]}
         return Universes(
             self.parameters[:, index],
             self.predictions,
@@ -156,7 +159,7 @@ class Universes(Displayed, Model):
             sigma=self.sigma[index],
             correlation=None if self.correlation is None else self.correlation[index][:, index],
             method=self.method,
-        ).changed(declared=self.declared)
+        ).changed(declared=self.declared, **widened)
 
     def place(self, name: str) -> int:
         """The column of a parameter."""
@@ -199,6 +202,8 @@ class Universes(Displayed, Model):
 
     def own_sources(self, data: Measurement, models: Sequence[Model] = ()) -> Mapping[str, Source]:
         self.bind(data.domain)
+        if SOURCE in data.uncertainty:
+            raise InputError(f"The name {SOURCE!r} is the model's. Rename that source of the data.")
         common = self.common_sources(models)
         if common or len(self) < len(data):
             shifts = frozen(self.residuals(data).T / np.sqrt(self.divisor))

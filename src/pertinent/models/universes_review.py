@@ -126,6 +126,13 @@ def _prior(universes: "Universes") -> Iterator[Finding]:
             f"The prior is estimated from the throws, to {count**-0.5:.0%} of its width. "
             "Give centre and sigma if you know them.",
         )
+    if (most := float(universes.widening.max())) > 1:
+        yield Finding(
+            "mitigated",
+            "warning",
+            f"The model's uncertainty was enlarged {most:g} times. This eases a mismatch without "
+            "removing its cause: say so when you quote the result.",
+        )
     if universes.correlation is not None and universes.method == "regression":
         strongest = float(np.abs(universes.correlation - np.eye(len(universes.names))).max())
         if np.allclose(universes.correlation * _outer_widths(line.spread), line.spread, atol=0):
@@ -138,7 +145,7 @@ def _prior(universes: "Universes") -> Iterator[Finding]:
             )
     widths = np.sqrt(line.spread.diagonal())
     offsets = np.abs(line.middle - universes.centre) / widths
-    ratios = np.abs(np.log(widths / universes.sigma))
+    ratios = np.abs(np.log(widths * universes.widening / universes.sigma))
     limit = max(_OFFSET, _CHANCE / np.sqrt(count))
     off = np.flatnonzero((offsets > limit) | (ratios > limit))
     if off.size:

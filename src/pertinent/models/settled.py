@@ -1,0 +1,39 @@
+"""An uncertainty that was worked out from others, and is to be taken as it stands."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pertinent.core.arrays import Array
+from pertinent.core.covariance import Covariance
+from pertinent.core.sources import Motion, Prediction, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Settled(Source):
+    """The parts of a `Covariance`. A fit neither moves them nor looks in them for the data."""
+
+    variance: Array | None = None
+    matrix: Array | None = None
+    shifts: Array | None = None
+
+    @classmethod
+    def of(cls, covariance: Covariance) -> "Settled":
+        """The source with this covariance."""
+        return cls(covariance.variance, covariance.matrix, covariance.shifts)
+
+    @property
+    def motion(self) -> Motion:
+        return "fixed"
+
+    @cached_property
+    def _whole(self) -> Covariance:
+        return Covariance(self.variance, self.matrix, self.shifts)
+
+    def covariance(self, at: Prediction, data: Array) -> Covariance:
+        return self._whole
+
+    def selected(self, index: Array, data: Array) -> Source:
+        return Settled.of(self._whole.selected(index))
+
+    def mapped(self, matrix: Array) -> Source:
+        return Settled.of(self._whole.mapped(matrix))
