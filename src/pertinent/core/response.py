@@ -218,6 +218,12 @@ class Response(Displayed, Record):
         matched = self.matrix @ self.spectrum
         return frozen(divide(matched, matched + self.fakes))
 
+    @property
+    def fake_share(self) -> float:
+        """The share of all reconstructed events that are fakes."""
+        fakes = 0.0 if self.fakes is None else self.fakes.sum()
+        return float(fakes / (fakes + self.efficiency @ self.spectrum))
+
     @cached_property
     def correction(self) -> Array | None:
         """The factors that leave only signal in background-subtracted data; None if all are one.
@@ -295,9 +301,8 @@ class Response(Displayed, Record):
         reco, truth = self.matrix.shape
         lines = [f"condition number {self.condition:.3g}"]
         if self.fakes is not None:
-            share = self.fakes.sum() / (self.fakes.sum() + self.efficiency @ self.spectrum)
             how = "corrected by purity" if self.scale is None else "subtracted"
-            lines.append(f"fakes: {share:.1%} of the reconstructed events, {how}")
+            lines.append(f"fakes: {self.fake_share:.1%} of the reconstructed events, {how}")
         named = {"efficiency": self.efficiency, "purity": self.purity, "stability": self.stability}
         columns = {name: column for name, column in named.items() if column is not None}
         rows = [

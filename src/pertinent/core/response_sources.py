@@ -52,7 +52,11 @@ class SimulationStatistics(Source):
     def covariance(self, at: Prediction, data: Array) -> Covariance:
         own, cross = self._parts(at)
         product = times(cross, self.response.folding.T)
-        return Covariance(own, product + transposed(product))
+        matrix = product + transposed(product)
+        # Where every event of a bin shares one fate the terms cancel, and rounding picks the sign.
+        variance = np.einsum("...ii->...i", matrix)
+        variance[...] = np.maximum(variance + own, 0)
+        return Covariance(matrix=matrix)
 
     def diagonal(self, at: Prediction) -> Array:
         """The variances alone."""

@@ -16,7 +16,14 @@ from pertinent.unfolding.tikhonov import Tikhonov
 from pertinent.unfolding.wiener import WienerSVD
 
 # These bring large modules of their own, so they are imported when first used.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "GRAVEL": "gravel",
+    "MAXED": "maxed",
+    "SSR": "ssr",
+    "IdentifiedResponse": "identification.identified",
+    "LearnedPrior": "learned_prior.method",
+    "identify_response": "identification.identified",
+}
 
 __all__ = [
     "SVD",

@@ -34,6 +34,8 @@ class IterativeBayes(Method):
     derivative through all the steps.
     """
 
+    setting = "iterations"
+
     iterations: int | None = None
     start: Any = "simulation"
     choose: Criterion = "error"
@@ -114,11 +116,11 @@ class _Steps:
         """The steps, without end. The first has no batch axis before it meets the data."""
         before = self.start
         while True:
-            folded = before @ self.matrix.T
-            if not folded.all():
+            folded = before.dot(self.matrix.T)
+            if np.count_nonzero(folded) < folded.size:
                 folded[folded == 0] = np.inf
             ratio = data / folded
-            gain = ratio @ self.matrix
+            gain = ratio.dot(self.matrix)
             gain *= self.inverse
             after = before * gain
             yield _Step(before, folded, ratio, gain, after)
@@ -141,7 +143,7 @@ class _Steps:
 
     def jacobians(self, data: Array) -> Iterator[Array]:
         """d(estimate)/d(data) after each step."""
-        if not data.all():
+        if np.count_nonzero(data) < data.size:
             # The estimate vanishes around empty bins, and its derivative there is a limit.
             data = np.where(data == 0, 1e-20 * np.abs(data).max(axis=1, keepdims=True), data)
         matrix, jacobian = self.matrix, None
@@ -150,7 +152,7 @@ class _Steps:
             direct = (step.before * self.inverse)[..., None] * matrix.T
             direct /= step.folded[..., None, :]
             if jacobian is None:
-                jacobian = np.broadcast_to(direct, (len(data), truth, reco))
+                jacobian = direct[None].repeat(len(data), axis=0)
             elif truth <= reco:
                 carry = times(direct * -step.ratio[:, None], matrix)
                 carry.reshape(len(data), -1)[:, :: truth + 1] += step.gain

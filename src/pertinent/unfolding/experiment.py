@@ -1,5 +1,6 @@
 """An unfolding, repeated on pseudo-data."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,32 +17,49 @@ from pertinent.core.response_sources import SimulationStatistics
 from pertinent.core.sources import Prediction
 from pertinent.core.status import Status
 from pertinent.core.whitening import times
+from pertinent.toys.pseudodata import Sampler
 from pertinent.unfolding.origin import Normalised, carried_sources, linked, smearing_of
 from pertinent.unfolding.result import Unfolded
 
 _CACHE_NUMBERS = 120_000
 
 
-class Replay:
-    """Pseudo-data for a `truth` on the domain of `result`, each row unfolded as it was.
+class Drawer:
+    """Draws reco-level data for a `truth` on the domain of `result`.
 
     Every source varies, the simulation's statistics too, as a difference between the true
-    response and the simulated one. Strengths and weights are found anew for each row.
+    response and the simulated one. The pulls of the `shared` sources come from outside.
     """
 
+    def __init__(self, result: Unfolded, truth: Array, shared: Iterable[str] = ()) -> None:
+        self.result, folded = result, result.folded
+        at = result.origin.problem.predict(truth * result.view.divisor(result.origin.values))
+        self.data = Sampler(folded.uncertainty, at, folded.values, shared)
+        self.added: tuple[Sampler, Covariance] | None = None
+        if names := result.added:
+            at, sources = result.predict(truth), {n: result.uncertainty[n] for n in names}
+            self.added = Sampler(sources, at, result.values, shared), result.covariance(at, names)
+
+
+class Replay:
+    """Pseudo-data, each row unfolded as the result was: strengths and weights are found anew."""
+
     def __init__(
-        self, result: Unfolded, truth: Array, count: int, rng: np.random.Generator
+        self,
+        drawer: Drawer,
+        count: int,
+        rng: np.random.Generator,
+        pulls: Mapping[str, Array] | None = None,
     ) -> None:
-        self.result, self.problem = result, result.origin.problem
-        contents = truth * result.view.divisor(result.origin.values)
-        (drawn,) = toys.draw([self.problem.folded], [contents], count, rng)
-        self.observed = self.problem.observed(drawn.values)
+        self.result = result = drawer.result
+        self.problem = result.origin.problem
+        self.observed = self.problem.observed(drawer.data.values(count, rng, pulls))
         self.solution = result.origin.solve(self.observed)
         self.values = result.view.values(self.solution.values)
         self.added: Covariance | None = None
-        if names := result.added:
-            self.added = result.covariance(result.predict(truth), names)
-            self.values = self.values + self.added.sample(count, rng)
+        if drawer.added is not None:
+            sampler, self.added = drawer.added
+            self.values = self.values + sampler.values(count, rng, pulls) - sampler.expected
         status = np.where(np.isfinite(self.values).all(axis=1), Status.OK, Status.NOT_FINITE)
         own = self.solution.status
         self.status = status if own is None else np.where(own != 0, own, status)
@@ -149,19 +167,16 @@ class UnfoldingExperiment:
         row = reco + truth if light else truth * max(reco, truth)
         return int(np.clip(_CACHE_NUMBERS // row, 1, 2000))
 
+    @cached_property
+    def _drawer(self) -> Drawer:
+        result = self.result
+        return Drawer(result, self.contents / result.view.divisor(result.origin.values))
+
     def run(self, count: int, rng: np.random.Generator) -> toys.Outcome:
         """Draw and unfold `count` data sets."""
-        result = self.result
-        truth = self.contents / result.view.divisor(result.origin.values)
-        replay = Replay(result, truth, count, rng)
-        errors = (
-            replay.errors() if self.errors else np.broadcast_to(result.errors, replay.values.shape)
-        )
+        replay = Replay(self._drawer, count, rng)
+        errors = replay.errors() if self.errors else self.result.errors[None]
         misses = None
         if self.intervals:
-            sides = [
-                (low > self.truth).astype(np.int8) - (high < self.truth)
-                for low, high in replay.intervals()
-            ]
-            misses = np.array(sides, dtype=np.int8)
+            misses = np.array([toys.misses_of(*ends, self.truth) for ends in replay.intervals()])
         return toys.Outcome(replay.values, errors, replay.status, misses)

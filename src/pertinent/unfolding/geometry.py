@@ -6,10 +6,29 @@ from pertinent.core.arrays import Array, divide
 from pertinent.core.response import Response
 
 
+def _in_line(response: Response) -> bool:
+    """Whether each truth bin touches the next and no other, which spares looking for neighbours."""
+    bins = response.truth_bins
+    if bins is None:
+        return not response.domain.columns
+    return bins.edges is not None and len(bins.edges) == 1
+
+
+def _bands(rows: int, columns: int, *diagonals: float, first: int = 0) -> Array:
+    """A matrix with constant diagonals, from the diagonal `first` upward."""
+    matrix = np.zeros((rows, columns))
+    for offset, value in enumerate(diagonals, first):
+        matrix.flat[offset if offset >= 0 else -offset * columns :: columns + 1] = value
+    return matrix
+
+
 def _cells(response: Response) -> tuple[Array, Array]:
     """The corners of the truth bins, ``(n, d)``, counted in distinct edges along each axis."""
     bins = response.truth_bins
-    if bins is None or (bins.ndim == 1 and bins.edges is not None):
+    if bins is None and (points := response.domain.columns):
+        low = np.stack([np.unique(c, return_inverse=True)[1] for c in points.values()], axis=1)
+        return low, low + 1
+    if bins is None or _in_line(response):
         low = np.arange(response.matrix.shape[1])[:, None]
         return low, low + 1
     ranks = []
@@ -30,6 +49,27 @@ def positions(response: Response) -> Array:
     """
     low, high = _cells(response)
     return np.asarray((low + high) / (2 * high.max(axis=0)))
+
+
+def distances(response: Response) -> Array:
+    """Between the `positions` of every two truth bins."""
+    return np.asarray(np.sqrt(sum((axis[:, None] - axis) ** 2 for axis in positions(response).T)))
+
+
+def spacing(response: Response) -> float:
+    """The distance between neighbouring bins, along the axis that has most."""
+    return 1 / float(_cells(response)[1].max())
+
+
+def matern(distance: Array) -> Array:
+    """The Matérn 5/2 correlation, at a distance in units of its length."""
+    scaled = np.sqrt(5.0) * distance
+    return np.asarray((1 + scaled * (1 + scaled / 3)) * np.exp(-np.minimum(scaled, 60.0)))
+
+
+def correlation(response: Response, length: float) -> Array:
+    """The Matérn 5/2 correlation between truth bins, for a `length` in units of `positions`."""
+    return matern(distances(response) / length)
 
 
 def successors(response: Response) -> list[Array]:
@@ -57,7 +97,9 @@ def curvatures(response: Response) -> Array:
 
     Several neighbours on one side share their half.
     """
-    blocks = []
+    size, blocks = response.matrix.shape[1], []
+    if _in_line(response):
+        return _bands(max(size - 2, 0), size, 0.5, -1.0, 0.5)
     for after in successors(response):
         above, below = after.sum(axis=1), after.sum(axis=0)
         rows = divide(after, 2 * above[:, None]) + divide(after.T, 2 * below[:, None])
@@ -68,7 +110,11 @@ def curvatures(response: Response) -> Array:
 
 def laplacian(response: Response, leak: float) -> Array:
     """Second differences with reflecting ends, made invertible by `leak` on the diagonal."""
-    after = np.logical_or.reduce(successors(response))
-    matrix = (after | after.T).astype(float)
+    if _in_line(response):
+        size = response.matrix.shape[1]
+        matrix = _bands(size, size, 1.0, 0.0, 1.0, first=-1)
+    else:
+        after = np.logical_or.reduce(successors(response))
+        matrix = (after | after.T).astype(float)
     np.fill_diagonal(matrix, leak - matrix.sum(axis=1))
     return np.asarray(matrix)

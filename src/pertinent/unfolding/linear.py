@@ -1,8 +1,9 @@
 """Weighted least squares with a quadratic penalty, which most methods come down to."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from pertinent.unfolding.method import Sensitivity, Solution, first
 from pertinent.unfolding.problem import Observed
 
 _STRENGTHS = 60
+_SMALL = 48
+_MOST_INFLATION = 1e6
 
 
 def weighted_solution(
@@ -28,20 +31,34 @@ def weighted_solution(
 ) -> Solution:
     """The solution whose Jacobian is ``inverse() Rᵀ noise⁻¹``; `weighted` is ``Rᵀ noise⁻¹``."""
 
-    @cache
     def differentiate() -> Array:
         return np.asarray(inverse() @ (weigh(observed, noise) if weighted is None else weighted))
 
     def sensitivity() -> Sensitivity:
         pulls = noise.solve(observed.values - values @ observed.matrix.T)
-        return Sensitivity(values[:1], pulls[:1], [(-first(differentiate()), first(inverse()))])
+        return Sensitivity(values[:1], pulls[:1], [(-first(solution.jacobian), first(inverse()))])
 
-    return Solution(values, differentiate, sensitivity=sensitivity, **more)
+    solution: Solution = Solution(values, differentiate, sensitivity=sensitivity, **more)
+    return solution
 
 
 def weigh(observed: Observed, noise: Covariance) -> Array:
     """``Rᵀ noise⁻¹``."""
     return noise.whitener.adjoint(noise.whiten(observed.matrix.T))
+
+
+def _inverse(matrix: Array) -> tuple[Array, Array | None]:
+    """The inverse of a symmetric matrix, or of each; and which are singular, if any may be."""
+    size = matrix.shape[-1]
+    if size <= _SMALL or matrix.size > size * size:
+        # Here NumPy's general inverse is quickest, and serves unless the matrix is near singular.
+        with suppress(np.linalg.LinAlgError):
+            inverse = np.linalg.inv(matrix)
+            inflation = inverse.diagonal(0, -2, -1) * matrix.diagonal(0, -2, -1)
+            if inflation.min() > 0.5 and inflation.max() < _MOST_INFLATION:
+                return inverse, None
+    factor = Dense(matrix)
+    return transposed(factor.matrix) @ factor.matrix, factor.rank < size
 
 
 class Normal:
@@ -65,13 +82,13 @@ class Normal:
 
     def solve(self, penalty: Array | None, refusal: str, **more: Any) -> Solution:
         """The minimum; rows where it is not unique fail with `refusal`."""
-        factor = Dense(self.precision if penalty is None else self.precision + penalty)
-        inverse = transposed(factor.matrix) @ factor.matrix
+        inverse, singular = _inverse(
+            self.precision if penalty is None else self.precision + penalty
+        )
         values = apply(inverse, self.score)
         if self.centre is not None:
             values += self.centre
-        singular = factor.rank < values.shape[1]
-        status = np.full(len(values), Status.SINGULAR) * singular if singular.any() else None
+        status = None if singular is None else np.full(len(values), Status.SINGULAR) * singular
         solution = weighted_solution(
             self.observed,
             self.observed.noise,

@@ -1,9 +1,9 @@
 """What every unfolding method takes and gives."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -69,7 +69,17 @@ Solver: TypeAlias = "Callable[[Observed], Solution]"
 
 
 class Method(Record):
-    """A way to unfold. Its fields are its settings."""
+    """A way to unfold. Its fields are its settings.
+
+    `setting` names the strength of its regularisation, in its fields and in a result's details.
+    """
+
+    setting: ClassVar[str | None] = None
+
+    def at(self, strength: float) -> Self:
+        """This method with its `setting` fixed."""
+        changes: dict[str, Any] = {str(self.setting): strength}
+        return replace(self, **changes)
 
     def prepare(self, response: Response) -> Solver:
         """Do what depends on the response alone, and return the function that solves batches."""

@@ -57,6 +57,13 @@ class Unfolding(_UnfoldingFields):
         """What the method gave."""
         return self.solve(self.observed)
 
+    @property
+    def settled(self) -> Method:
+        """The method, with any strength that it left open fixed at its choice for the data."""
+        setting = self.method.setting
+        is_open = setting is not None and getattr(self.method, setting, 0) is None
+        return self.method.at(self.details[str(setting)]) if is_open else self.method
+
     @cached_property
     def _notes(self) -> Notes:
         return self.solution.notes()

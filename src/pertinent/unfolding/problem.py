@@ -22,6 +22,7 @@ from pertinent.unfolding.band import Band, regularisation_error
 from pertinent.unfolding.method import Method, Solution, Solver
 
 _PILOT_STEPS = 4
+_TINY = 1e-120  # below any content, and its inverse squared does not overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +125,7 @@ class Observed:
     problem: Problem
     raw: Array
     values: Array
+    start: Array | None = None
 
     @property
     def matrix(self) -> Array:
@@ -132,27 +134,32 @@ class Observed:
 
     def take(self, rows: Array | slice) -> "Observed":
         """Some of the rows."""
-        return Observed(self.problem, self.raw[rows], self.values[rows])
+        start = None if self.start is None else self.start[rows]
+        return Observed(self.problem, self.raw[rows], self.values[rows], start)
+
+    def piloted(self, start: Array) -> "Observed":
+        """The same rows, with a pilot that sets out from `start`, ``(B, n)``."""
+        return Observed(self.problem, self.raw, self.values, start)
 
     @cached_property
     def pilot(self) -> Array:
         """A rough, smooth and positive truth for each row, at which errors can be evaluated."""
         response = self.problem.response
-        matrix = self.matrix if response.positive else np.maximum(self.matrix, 0)
-        inverse = divide(1.0, response.efficiency if response.positive else matrix.sum(axis=0))
-        size, expected = np.abs(self.values), matrix @ response.spectrum
-        level = size.sum(axis=1, keepdims=True) / expected.sum()
-        if not size.all():
+        matrix, efficiency = self.matrix, response.efficiency
+        if not response.positive:
+            matrix = np.maximum(matrix, 0)
+            efficiency = matrix.sum(axis=0)
+        start = response.spectrum if self.start is None else self.start
+        size = np.abs(self.values)
+        scaled = start * (size.sum(axis=1) / (start @ efficiency))[:, None]
+        if np.count_nonzero(size) < size.size:
             # An empty bin must not come out as expecting nothing, which would make it exact.
             least = np.where(size > 0, size, size.max(axis=1, keepdims=True)).min(axis=1)
-            size = np.where(size > 0, size, 0.3 * np.minimum(level * expected, least[:, None]))
-        truth = level * response.spectrum
+            size = np.where(size > 0, size, 0.3 * np.minimum(scaled @ matrix.T, least[:, None]))
+        truth, inverse = scaled, 1 / (efficiency + _TINY)
         for _ in range(_PILOT_STEPS):
-            folded = truth @ matrix.T
-            truth = truth * (
-                ((size / (folded + (folded == 0))) @ matrix) * inverse + (inverse == 0)
-            )
-        return np.asarray(truth)
+            truth = truth * inverse * (size / (truth.dot(matrix.T) + _TINY)).dot(matrix)
+        return np.where(efficiency, truth, scaled)
 
     @cached_property
     def expected(self) -> Array:
@@ -186,7 +193,11 @@ class Observed:
         if moving is None:
             assert fixed is not None
             return fixed
-        at = self.problem.predict(truth)
+        at, response = self.problem.predict(truth), self.problem.response
+        if not response.positive:
+            # Negative elements must not cancel a prediction, which would make its bin exact.
+            least = 0.3 * apply(np.maximum(response.folding, 0), truth) + self.problem.base
+            at = Prediction(np.maximum(at.values, least), truth)
         part = moving.covariance(at).base
         if part.full and np.all(part.rank == part.size):
             loose = divide(1.0, part.chi2(at.values))

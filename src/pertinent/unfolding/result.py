@@ -40,6 +40,27 @@ class Unfolded(Measurement):
     origin: Unfolding
     view: View
 
+    @staticmethod
+    def of(origin: Unfolding) -> "Unfolded":
+        """The contents of the response's truth bins."""
+        domain = origin.problem.response.domain
+        return Unfolded.assemble(
+            values=origin.values,
+            x=domain.columns or None,
+            bins=domain.bins,
+            density=False,
+            name=origin.problem.data.name,
+            unit=None,
+            quoted=None,
+            origin=origin,
+            view=View(),
+        )
+
+    @property
+    def whole(self) -> "Unfolded":
+        """The result as `unfold` gave it, before any rebinning or normalising."""
+        return Unfolded.of(self.origin)
+
     @cached_property
     def uncertainty(self) -> Mapping[str, Source]:
         return self.origin.sources
@@ -132,11 +153,18 @@ class Unfolded(Measurement):
     def _derived(self, carry: Any, **changes: Any) -> Self:
         return super()._derived(carry, view=self.view.then(carry, len(self)), **changes)
 
-    def redraw(self, truth: ArrayLike, count: int, rng: np.random.Generator) -> Batch:
+    def redraw(
+        self,
+        truth: ArrayLike,
+        count: int,
+        rng: np.random.Generator,
+        pulls: Mapping[str, Array] | None = None,
+    ) -> Batch:
         """`count` other outcomes for a true spectrum: data are drawn, and each set is unfolded."""
-        from pertinent.unfolding.experiment import Replay
+        from pertinent.unfolding.experiment import Drawer, Replay
 
-        return Replay(self, np.asarray(truth, dtype=float), count, rng).batch()
+        drawer = Drawer(self, np.asarray(truth, dtype=float), list(pulls or ()))
+        return Replay(drawer, count, rng, pulls).batch()
 
     def experiment(
         self, truth: ArrayLike | None = None, *, errors: bool = True, intervals: bool = True

@@ -19,10 +19,9 @@ from pertinent.unfolding.origin import Unfolding
 from pertinent.unfolding.problem import Problem
 from pertinent.unfolding.result import Unfolded
 from pertinent.unfolding.smooth_prior import SmoothPrior
-from pertinent.unfolding.view import View
 
 MOST_TRUTH_BINS = 10_000
-_DEFAULT, _WHOLE = SmoothPrior(), View()
+_DEFAULT = SmoothPrior()
 
 
 def unfold(
@@ -55,25 +54,16 @@ def solved(problem: Problem, method: Method) -> Unfolded:
     """The result of a method on a problem."""
     _check_method(method)
     origin = Unfolding.assemble(problem=problem, method=method)
-    if not origin.observed.values.any():
+    if not np.count_nonzero(origin.observed.values):
         raise InputError("The data hold nothing beyond the background, so there is no spectrum.")
     solution = origin.solution
     if solution.status is not None and solution.status[0]:
         raise InputError(f"{method.label} {Status(solution.status[0]).cause}. {solution.refusal}")
     values = frozen(solution.values[0])
-    require(np.isfinite(values), values, f"the result of {method.label}", "Regularise more.")
+    if not np.isfinite(values).all():
+        require(np.isfinite(values), values, f"the result of {method.label}", "Regularise more.")
     origin._set(values=values)
-    return Unfolded.assemble(
-        values=values,
-        x=problem.response.domain.columns or None,
-        bins=problem.response.truth_bins,
-        density=False,
-        name=problem.data.name,
-        unit=None,
-        quoted=None,
-        origin=origin,
-        view=_WHOLE,
-    )
+    return Unfolded.of(origin)
 
 
 def problem_of(

@@ -25,6 +25,8 @@ class SVD(Method):
     `rank` counts from one, as TSVDUnfold's k does; without it, `choose` picks one.
     """
 
+    setting = "rank"
+
     rank: int | None = None
     choose: Criterion = "error"
 

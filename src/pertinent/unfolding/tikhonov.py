@@ -40,6 +40,8 @@ class Tikhonov(Method):
     one at the data's exposure.
     """
 
+    setting = "strength"
+
     strength: float | None = None
     penalty: Literal["size", "slope", "curvature"] = "curvature"
     bias: Any = None

@@ -26,6 +26,8 @@ class WienerSVD(Method):
     model is by default the simulation at the data's exposure.
     """
 
+    setting = "derivative"
+
     derivative: int = 2
     norm_power: float = 0.0
     model: Any = None
@@ -55,7 +57,7 @@ class WienerSVD(Method):
         # The filter does not depend on the scale of the operator, so the shape alone will do.
         units = (shape / np.abs(shape).max()) ** self.norm_power
         inverse = np.linalg.inv(operator) if self.derivative else operator
-        return partial(_solve, operator / units, inverse * units[:, None], model)
+        return partial(_solve, self.derivative, operator / units, inverse * units[:, None], model)
 
     def _operator(self, response: Response) -> Array:
         identity = np.eye(response.matrix.shape[1])
@@ -69,7 +71,9 @@ class WienerSVD(Method):
         return steps[0] if len(steps) == 1 else np.linalg.qr(np.concatenate(steps), mode="r")
 
 
-def _solve(operator: Array, inverse: Array, model: Array | None, observed: Observed) -> Solution:
+def _solve(
+    derivative: int, operator: Array, inverse: Array, model: Array | None, observed: Observed
+) -> Solution:
     whitener = observed.noise.whitener
     design = inverse.T @ whitener.whiten(observed.matrix.T)
     modes, singular, patterns = np.linalg.svd(design, full_matrices=False)
@@ -86,5 +90,5 @@ def _solve(operator: Array, inverse: Array, model: Array | None, observed: Obser
         posterior = first((shapes * left[..., None, :]) @ transposed(shapes))
         return Sensitivity(values[:1], pulls[:1], [(-first(jacobian), posterior)])
 
-    notes = partial(Notes, {"filter": first(singular**2 * left, 1)})
+    notes = partial(Notes, {"derivative": derivative, "filter": first(singular**2 * left, 1)})
     return Solution(values, lambda: jacobian, sensitivity=sensitivity, notes=notes)
