@@ -1,0 +1,1 @@
+"""A response identified from pairs of true and reconstructed spectra, after Gagunashvili."""

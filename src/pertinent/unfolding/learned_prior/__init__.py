@@ -1,0 +1,1 @@
+"""Training spectra as a mixture of Gaussian priors."""
