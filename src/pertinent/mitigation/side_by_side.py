@@ -45,6 +45,8 @@ def refit(fit: Fit, method: str, *, only: Only = None, **options: Any) -> Fit:
         raise unknown("mitigation", method, METHODS)
     setup, chosen = _checked(fit).repeatable().setup, _chosen(fit, only)
     data, models, priors = list(fit.datasets), list(fit.models), list(setup.priors)
+    if method == "enlarge" and len(chosen) < len(data) and "names" in options:
+        raise InputError("Priors are common to all data sets. Leave out either names or only.")
     if method == "enlarge" and len(chosen) == len(data):
         (models, priors), chosen = _enlarged(models, priors, options), []
     for index in chosen:

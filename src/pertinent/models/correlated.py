@@ -1,6 +1,6 @@
 """A cause of uncertainty that moves both the data and the prediction, such as the flux."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,7 +52,7 @@ class Difference(Source):
 
 def correlate(
     data: Measurement,
-    source: str | Iterable[str] | None = None,
+    source: str | Sequence[str] | None = None,
     *,
     shifts: ArrayLike | None = None,
     covariance: ArrayLike | None = None,

@@ -176,7 +176,7 @@ def _fixed(data: Measurement, given: Any) -> tuple[Measurement, Prediction]:
 
 
 def _of_fit(fit: Fit, datasets: Sequence[Measurement]) -> Comparison:
-    indices = [_index(fit, data) for data in datasets]
+    indices = [position_in(fit, data) for data in datasets]
     known = [index for index in indices if index is not None]
     if not known:
         return _of_new_data(fit, datasets)
@@ -254,7 +254,7 @@ def _of_new_data(fit: Fit, datasets: Sequence[Measurement]) -> Comparison:
     )
 
 
-def _index(fit: Fit, data: Measurement) -> int | None:
+def position_in(fit: Fit, data: Measurement) -> int | None:
     """Which of the fit's data sets has these values. Reading or recovery makes new objects."""
     equal = [i for i, own in enumerate(fit.datasets) if np.array_equal(own.values, data.values)]
     return next((i for i in equal if fit.datasets[i] is data), equal[0] if equal else None)

@@ -32,6 +32,7 @@ class Diagnosis(Displayed, Record):
 
     data: tuple[Measurement, ...]
     prediction: Array
+    fitted: bool
     chi2: float
     ndf: int
     p_value: float | None
@@ -133,6 +134,7 @@ def diagnosis_of(
     result = Diagnosis(
         comparison.data,
         comparison.predicted,
+        comparison.fitted,
         tension.chi2,
         tension.ndf,
         p_value,
@@ -145,5 +147,5 @@ def diagnosis_of(
         calibration,
         (),
     )
-    found = [*explain(result, strays, comparison.fitted), *tension.findings()]
+    found = [*explain(result, strays), *tension.findings()]
     return result.changed(findings=ranked([*found, *comparison.findings]))

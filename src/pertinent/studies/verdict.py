@@ -58,7 +58,7 @@ def stray_totals(totals: tuple[Total, ...], alpha: float, rejected: bool) -> lis
     ]
 
 
-def explain(diagnosis: "Diagnosis", strays: list[int], fitted: bool) -> Iterator[Finding]:
+def explain(diagnosis: "Diagnosis", strays: list[int]) -> Iterator[Finding]:
     """The findings that go with the verdict."""
     if diagnosis.verdict == "consistent":
         return
@@ -80,7 +80,7 @@ def explain(diagnosis: "Diagnosis", strays: list[int], fitted: bool) -> Iterator
             f"The fitted total{which} is {total} ({test}). This is Peelle's Pertinent Puzzle: "
             "correlated errors let the fit give up the normalisation to ease a mismatch in shape. "
             f"Declare errors that scale with the prediction as relative. {causes}"
-            if fitted
+            if diagnosis.fitted
             else f"The predicted total{which} is {total} ({test}), while the shape agrees. "
             "Check units and bin widths, or fit a normalisation."
         )
