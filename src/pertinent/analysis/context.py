@@ -1,8 +1,10 @@
 """What a running step can ask for: files, the results of other steps, a seed, progress."""
 
 import hashlib
+import traceback
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +17,7 @@ from pertinent.analysis.frame import ModelSpec, Spec, keys, kinds, located, spec
 from pertinent.core.arrays import Array, numbers
 from pertinent.core.errors import FitError, InputError, listed, unknown
 from pertinent.core.measurement import Measurement
+from pertinent.io.files import Files
 
 _Result = TypeVar("_Result")
 _MEASUREMENTS = ("unfold", "data")
@@ -42,8 +45,9 @@ class Context:
     def __init__(self, document: Document, settings: Settings) -> None:
         self.document, self.settings = document, settings
         self.results: dict[str, Any] = {}
-        self.inputs: dict[Path, tuple[str, str]] = {}
+        self.inputs: dict[str, str] = {}
         self.written: list[Path] = []
+        self.scripts: set[str] = set()
         self.master_seed = document.heading.seed if settings.seed is None else settings.seed
         self._running: list[str] = []
 
@@ -111,7 +115,7 @@ class Context:
         self._running.append(name)
         self.progress(0, None)
         try:
-            with located(entry.label):
+            with located(entry.label), self._blaming_scripts():
                 self.results[name] = entry.step.run(self)
         except (InputError, FitError) as error:
             vars(error)["in_step"] = True  # the steps that wait for this one are not to blame
@@ -119,39 +123,75 @@ class Context:
         finally:
             self._running.pop()
 
+    @contextmanager
+    def _blaming_scripts(self) -> Iterator[None]:
+        """An exception in the user's own Python is bad input, not a fault of ours."""
+        try:
+            yield
+        except (InputError, FitError):
+            raise
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if frame.filename in self.scripts]
+            if not own:
+                raise
+            place = f"{own[-1].filename}, line {own[-1].lineno}"
+            raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+
     def keep(self, suffix: str, record: Any) -> None:
         """Store and report a further result of the running step, as ``"name.suffix"``."""
         self.results[f"{self.name}.{suffix}"] = record
 
-    def path(self, name: str) -> Path:
-        """An input file or folder, whose checksum goes into the report."""
+    @contextmanager
+    def files(self) -> Iterator[Files]:
+        """The input files, in the data folder or else beside the analysis, with checksums kept."""
+        with Files(self._folders) as files:
+            try:
+                yield files
+            except InputError as error:
+                if str(error).endswith("the name and the folder.") and len(self._folders) == 1:
+                    error.args = (f"{error} If the data lie elsewhere, give --data DIR.",)
+                raise
+            for path in files.paths:
+                self._note(path)
+
+    @property
+    def _folders(self) -> list[Path]:
         base, named = self.settings.folder, self.document.heading.data_folder
         data = self.settings.data or (None if named is None else base / Path(named).expanduser())
-        folders = [base] if data is None else [data, base]
-        for folder in folders:
-            path = folder / Path(name).expanduser()
-            if path.exists():
-                if path not in self.inputs:
-                    self.inputs[path] = (name, _checksum(path))
-                return path
-        raise _absent(name, folders)
+        return [base] if data is None else [data, base]
+
+    def _note(self, path: Path) -> None:
+        inside = [path.relative_to(f) for f in self._folders if path.is_relative_to(f)]
+        name = (inside[0] if inside else path).as_posix()
+        if name not in self.inputs and path.is_file():
+            with path.open("rb") as file:
+                self.inputs[name] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def path(self, name: str) -> Path:
+        """The input file or folder `name`, or that of a reference ``"file:item"``."""
+        with self.files() as files:
+            path = files.split(name)[0]
+        # Only a folder's top level: a release is flat, and a wrong folder may be a whole disk.
+        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+            self._note(file)
+        return path
 
     def reference(self, text: str) -> str:
         """``"file"`` or ``"file:item"``, with the file found as by `path`."""
-        from pertinent.io import split_reference
-
-        file, item = split_reference(text)
-        return f"{self.path(str(file))}:{item}" if item else str(self.path(str(file)))
+        path, item = self.path(text), Files(self._folders).split(text)[1]
+        return f"{path}:{item}" if item else str(path)
 
     def array(self, given: Any, *, finite: bool = True) -> Array:
-        """Numbers that stand in the analysis file, or that ``"file:item"`` refers to."""
-        from pertinent.io import read_array
+        """Numbers that stand in the analysis file, or that ``"file:item"`` refers to.
 
-        if isinstance(given, str):
-            return numbers(read_array(self.reference(given)), repr(given), finite=finite)
-        if isinstance(given, list) and given and all(isinstance(item, str) for item in given):
-            columns = [self.array(item, finite=finite) for item in given]
-            return numbers(columns, listed(given), finite=finite).T
+        A list of references gives one column for each.
+        """
+        with self.files() as files:
+            if isinstance(given, str):
+                return numbers(files.array(given), repr(given), finite=finite)
+            if isinstance(given, list) and given and all(isinstance(item, str) for item in given):
+                return numbers(list(map(files.array, given)), listed(given), finite=finite).T
         return numbers(given, "the list", finite=finite)
 
     def output(self, name: str) -> Path:
@@ -201,24 +241,3 @@ class Context:
 
 def _tables(wanted: tuple[str, ...]) -> str:
     return "a " + " or ".join(f"[{kind}]" for kind in wanted)
-
-
-def _checksum(path: Path) -> str:
-    if path.is_dir():
-        # Only the top level: a release is flat, and a wrong folder may be a whole disk.
-        files = sorted(file for file in path.iterdir() if file.is_file())
-        listing = "".join(f"{_checksum(file)}  {file.name}\n" for file in files)
-        return hashlib.sha256(listing.encode()).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _absent(name: str, folders: list[Path]) -> InputError:
-    from difflib import get_close_matches
-
-    parents = [parent for folder in folders if (parent := (folder / name).parent).is_dir()]
-    beside = {file.name.lower(): file.name for parent in parents for file in parent.iterdir()}
-    near = get_close_matches(Path(name).name.lower(), beside, n=1, cutoff=0.8)
-    remedy = f"Did you mean {beside[near[0]]!r}?" if near else "Name its folder with --data DIR."
-    places = " or ".join(str(folder.resolve()) for folder in folders)
-    return InputError(f"There is no file {name!r} in {places}. {remedy}")

@@ -35,7 +35,7 @@ def run(document: Document, settings: Settings, *, report: bool = True) -> Run:
             title=heading.title,
             description=heading.description,
             seed=context.master_seed,
-            inputs=dict(context.inputs.values()),
+            inputs=context.inputs,
             analysis=document.text,
         )
         whole = {**results, "provenance": origin}

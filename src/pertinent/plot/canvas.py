@@ -103,15 +103,20 @@ class Abscissa:
         widths: Array = self.high - self.low
         return None if np.allclose(widths, widths[0], rtol=1e-3, atol=0) else widths
 
+    @property
+    def logarithmic(self) -> bool:
+        """Whether the values span decades, and would crowd at the left of a linear axis."""
+        least, most = (self.x if self.low is None else self.low).min(), self.x.max()
+        return bool(0 < 200 * least < most and np.median(self.x) < 0.05 * most)
+
     def frame(self, ax: Axes) -> None:
         """Label and scale the horizontal axis."""
         from matplotlib.ticker import MaxNLocator
 
         ax.set_xlabel(self.label)
-        left = self.x if self.low is None else self.low
         if self.indexed:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        elif left.min() > 0 and np.median(self.x) < 0.05 * self.x.max() > 10 * left.min():
+        elif self.logarithmic:
             ax.set_xscale("log")
         if self.low is not None and self.high is not None:
             ax.set_xlim(self.low.min(), self.high.max())
@@ -142,7 +147,8 @@ class Abscissa:
     def line(self, ax: Axes, values: Array, **style: Any) -> None:
         """Steps over bins, or a line through points."""
         look = {"color": BLUE, "linewidth": 1.5, "rasterized": len(values) > MANY} | style
-        ax.plot(*self._trace(values), "_" if len(values) == 1 and self.low is None else "", **look)
+        lone = {"marker": "_", "markersize": 30} if len(values) == 1 and self.low is None else {}
+        ax.plot(*self._trace(values), **(lone | look))
 
     def band(self, ax: Axes, lower: Array, upper: Array, **style: Any) -> None:
         """The area between two curves."""
@@ -167,11 +173,16 @@ def scale_for(ax: Axes, values: Array) -> None:
         ax.set_yscale("log")
 
 
+def sigma_bands(span: Any, line: Any) -> None:
+    """Shade one and two standard deviations, given ``ax.axhspan, ax.axhline`` or their twins."""
+    for width in (1, 2):
+        span(-width, width, color=GREY, alpha=0.14, linewidth=0)
+    line(0, color=GREY, linewidth=0.8)
+
+
 def pull_panel(ax: Axes, place: Abscissa, pulls: Array, label: str = "residual / σ") -> None:
     """Residuals in units of their errors, over bands of one and two."""
-    for width in (1, 2):
-        ax.axhspan(-width, width, color=GREY, alpha=0.14, linewidth=0)
-    ax.axhline(0, color=GREY, linewidth=0.8)
+    sigma_bands(ax.axhspan, ax.axhline)
     place.points(ax, pulls)
     reach = 1.15 * np.abs(pulls[np.isfinite(pulls)]).max(initial=2.6)
     ax.set(ylim=(-reach, reach), ylabel=label)

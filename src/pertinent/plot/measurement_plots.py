@@ -45,13 +45,14 @@ def comparison(
     predictions: Mapping[str, ArrayLike] | ArrayLike,
     *,
     errors: ArrayLike | None = None,
-    band: tuple[ArrayLike, ArrayLike] | None = None,
+    band: tuple[ArrayLike, ArrayLike] | Measurement | None = None,
     ax: Axes | None = None,
 ) -> list[Axes]:
     """The data with `predictions`, already smeared, by name, above the residuals from the first.
 
     `errors` are by default the data's, evaluated at the first prediction. `band` gives that
-    prediction's lower and upper ends. Returns the two panels.
+    prediction's lower and upper ends, or is a measurement of it, perhaps at other points. Returns
+    the two panels.
     """
     named = predictions if isinstance(predictions, Mapping) else {"prediction": predictions}
     curves = {name: np.ravel(curve) for name, curve in named.items()}
@@ -63,11 +64,15 @@ def comparison(
     place.points(
         top, data.values / width, sigma / width, label=plain(data.name or "data"), zorder=2
     )
+    own, traces = place, [curve / width for curve in curves.values()]
+    if isinstance(band, Measurement):
+        own, traces[0] = Abscissa.of(band), band.values / width
+        band = (band.values - band.errors, band.values + band.errors)
     if band is not None:
-        place.band(top, np.asarray(band[0]) / width, np.asarray(band[1]) / width)
-    for number, ((name, curve), colour) in enumerate(zip(curves.items(), cycle(COLOURS))):
-        dashes = "--" if number else "-"
-        place.line(top, curve / width, label=plain(name), color=colour, linestyle=dashes, zorder=3)
+        own.band(top, np.asarray(band[0]) / width, np.asarray(band[1]) / width)
+    for number, (name, trace, colour) in enumerate(zip(curves, traces, cycle(COLOURS))):
+        look = {"label": plain(name), "color": colour, "linestyle": "--" if number else "-"}
+        (place if number else own).line(top, trace, zorder=3, **look)
     scale_for(top, np.concatenate([data.values / width, first / width]))
     top.set_ylabel(label)
     top.legend(loc="best" if len(data) < 5000 else "upper right")

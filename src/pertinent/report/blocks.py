@@ -67,3 +67,8 @@ def summarised(result: Any) -> Iterator[Block]:
     yield from map(Text, summary.lines)
     if summary.rows:
         yield Table(summary.header, summary.rows)
+
+
+def drawing(plot: Callable[..., object], *arguments: Any) -> Callable[[Any], object]:
+    """``plot(*arguments, ax=ax)``, as a `Picture` takes it."""
+    return lambda ax: plot(*arguments, ax=ax)
