@@ -13,8 +13,10 @@ import numpy as np
 
 from pertinent.analysis import keywords
 from pertinent.analysis.document import Document
+from pertinent.analysis.edges import Even, bins_from, is_even
 from pertinent.analysis.frame import ModelSpec, Spec, keys, kinds, located, spec_class, validated
 from pertinent.core.arrays import Array, numbers
+from pertinent.core.binning import Bins
 from pertinent.core.errors import FitError, InputError, listed, unknown
 from pertinent.core.measurement import Measurement
 from pertinent.io.files import Files
@@ -185,14 +187,20 @@ class Context:
     def array(self, given: Any, *, finite: bool = True) -> Array:
         """Numbers that stand in the analysis file, or that ``"file:item"`` refers to.
 
-        A list of references gives one column for each.
+        A list of references gives one column for each, and ``{low, high, count}`` even points.
         """
+        if is_even(given):
+            return validated(Even, given).spaced()
         with self.files() as files:
             if isinstance(given, str):
                 return numbers(files.array(given), repr(given), finite=finite)
             if isinstance(given, list) and given and all(isinstance(item, str) for item in given):
                 return numbers(list(map(files.array, given)), listed(given), finite=finite).T
         return numbers(given, "the list", finite=finite)
+
+    def bins(self, given: Any) -> Bins:
+        """Bins from edges, ``"file:item"`` or ``{low, high, count}``, or one such for each axis."""
+        return bins_from(given, lambda each: self.array(each, finite=False))
 
     def output(self, name: str) -> Path:
         """Where to write the file `name`."""

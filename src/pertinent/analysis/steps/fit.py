@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat, PositiveInt
 
 from pertinent.analysis.context import Context
+from pertinent.analysis.edges import is_even
 from pertinent.analysis.frame import Forwarding, Spec, Step, located
 from pertinent.core.errors import FitError, InputError
 from pertinent.core.findings import Finding, ranked
@@ -24,8 +25,8 @@ class Band(Spec):
     """Where the fitted model is wanted, with its uncertainty: `like` a measurement, or here."""
 
     like: str | None = None
-    x: _Numbers | dict[str, _Numbers] | None = None
-    bins: _Numbers | None = None
+    x: _Numbers | dict[str, Any] | None = None
+    bins: _Numbers | dict[str, Any] | None = None
     density: bool = False
     index: int = 0
 
@@ -115,12 +116,12 @@ class FitTable(Step, Forwarding):
 
 def _band(best: Fit, where: Band, context: Context) -> Any:
     place: dict[str, Any] = {}
-    if isinstance(where.x, dict):
+    if isinstance(where.x, dict) and not is_even(where.x):
         place["x"] = {name: context.array(column) for name, column in where.x.items()}
     elif where.x is not None:
         place["x"] = context.array(where.x)
     if where.bins is not None:
-        place |= {"bins": context.array(where.bins, finite=False), "density": where.density}
+        place |= {"bins": context.bins(where.bins), "density": where.density}
     if where.like is not None and place:
         raise InputError("Give either `like`, or `x` or `bins`.")
     like = None if where.like is None else context.measurement(where.like, "like")
