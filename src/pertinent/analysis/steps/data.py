@@ -1,0 +1,32 @@
+"""``[data]``: a measurement, from the keys that `pertinent.read` takes."""
+
+from typing import TYPE_CHECKING, Any
+
+from pertinent.analysis.frame import Forwarding, Step
+from pertinent.core.errors import InputError, listed, unknown
+
+if TYPE_CHECKING:
+    from pertinent.analysis.context import Context
+
+
+class Data(Step, Forwarding):
+    """`file` is the main file. The other keys name columns or objects in it, or other files."""
+
+    stage = 10
+    file: str | None = None
+
+    def run(self, context: "Context") -> Any:
+        from pertinent.core.measurement import Measurement
+        from pertinent.io.keys import Keys
+        from pertinent.io.reading import read_from
+
+        known = ["file", *Keys.__dataclass_fields__]
+        for key in self.options:
+            if key not in known:
+                raise unknown("key", key, known)
+        with context.files() as files:
+            found = read_from(files, self.file, self.options)
+        if not isinstance(found, Measurement):
+            inside = listed(map(repr, found)) if isinstance(found, dict) else type(found).__name__
+            raise InputError(f"{self.file} holds {inside}. Name a measurement, as in 'file:name'.")
+        return found.changed(name=self.name) if self.name else found

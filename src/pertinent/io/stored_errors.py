@@ -1,0 +1,110 @@
+"""From the errors that a file stores beside its values, to sources."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from pertinent.core.arrays import Array
+from pertinent.core.errors import listed
+from pertinent.core.findings import Finding
+from pertinent.io.document import UNLABELLED, Errors
+
+_TOTAL = re.compile(r"tot(al)?([ _,-]*(unc\w*|err\w*))?\.?|stat\.? ?[+⊕] ?syst?\.?", re.IGNORECASE)
+_INDEPENDENT = re.compile(r"stat|uncor", re.IGNORECASE)
+_LUMPED = re.compile(
+    r"(tot(al)?\W*)?sys(t|tematics?)?(\W*(tot(al)?|unc\w*|err\w*))?\.?", re.IGNORECASE
+)
+
+
+def is_total(label: str) -> bool:
+    """Whether `label` stands for the sum of all sources."""
+    return bool(_TOTAL.fullmatch(label))
+
+
+def symmetrised(errors: Errors, rule: str) -> Array:
+    """One signed shift for each bin.
+
+    Sides of opposite sign give their mean size, or the larger. A side that stands alone, or the
+    larger of two that go the same way, is mirrored.
+    """
+    if errors.minus is None:
+        return np.nan_to_num(errors.plus, posinf=np.inf, neginf=-np.inf)
+    plus, minus = np.nan_to_num(errors.plus), np.nan_to_num(errors.minus)
+    larger = np.where(np.abs(plus) >= np.abs(minus), plus, -minus)
+    if rule == "larger":
+        return larger
+    return np.where(np.sign(plus) * np.sign(minus) < 0, (plus - minus) / 2, larger)
+
+
+def absolute(errors: Errors, values: Array) -> Errors:
+    """The errors in the units of the values."""
+    return scaled(errors, values, relative=False) if errors.relative else errors
+
+
+def scaled(errors: Errors, factor: Array | float, relative: bool) -> Errors:
+    """The errors times `factor`."""
+    minus = None if errors.minus is None else errors.minus * factor
+    return replace(errors, plus=errors.plus * factor, minus=minus, relative=relative)
+
+
+def combined(parts: Iterable[Errors], values: Array, rule: str) -> Errors:
+    """The sum in quadrature, which is relative if all its parts are."""
+    each = list(parts)
+    relative = all(part.relative for part in each)
+    sizes = [symmetrised(part if relative else absolute(part, values), rule) for part in each]
+    return Errors(np.hypot.reduce(np.abs(sizes), axis=0), None, relative, False)
+
+
+def is_shared(label: str, errors: Errors, rule: str) -> tuple[bool, bool]:
+    """Whether the errors move all bins together, and whether that is only our assumption."""
+    if errors.shared is not None:
+        return errors.shared, False
+    if label == UNLABELLED or is_total(label) or _INDEPENDENT.search(label):
+        return False, False
+    # A lumped systematic error is a sum in quadrature: it has lost the signs that a shift needs.
+    lumped = _LUMPED.fullmatch(label) and not (symmetrised(errors, rule) < 0).any()
+    return not lumped, errors.plus.size > 1
+
+
+def assumption_findings(assumed: Mapping[str, bool]) -> list[Finding]:
+    """What was assumed about correlations, given which labels were taken as shared."""
+    found = []
+    for shared, words in ((True, "fully correlated between"), (False, "independent between")):
+        if labels := [label for label, taken in assumed.items() if taken == shared]:
+            message = (
+                f"The file does not say how {listed(map(repr, labels))} correlates bins, so it is "
+                f"taken as {words} them. Settle it with sources = {{{labels[0]!r} = "
+                f"{{shared = {str(shared).lower()}}}}}, or give a correlation or covariance."
+            )
+            found.append(
+                Finding("correlation_assumed", "warning", message, {"sources": tuple(labels)})
+            )
+    return found
+
+
+def asymmetry_findings(used: Mapping[str, Errors], rule: str) -> list[Finding]:
+    """Which errors had to be made symmetric."""
+    uneven, one_sided = [], []
+    for label, errors in used.items():
+        if errors.minus is not None:
+            plus, minus = np.nan_to_num(errors.plus), np.nan_to_num(errors.minus)
+            opposite = np.sign(plus) * np.sign(minus) < 0
+            uneven += [label] * bool((opposite & (plus != -minus)).any())
+            one_sided += [label] * bool((~opposite & ((plus != 0) | (minus != 0))).any())
+    found = []
+    if uneven:
+        other = "larger" if rule == "mean" else "mean"
+        message = (
+            f"The errors {listed(map(repr, uneven))} are asymmetric, and the {rule} of their two "
+            f'sides is used. To see whether that matters, compare with asymmetric = "{other}".'
+        )
+        found.append(Finding("asymmetric_errors", "info", message, {"sources": tuple(uneven)}))
+    if one_sided:
+        message = (
+            f"The errors {listed(map(repr, one_sided))} are one-sided in some bins. There the "
+            "larger side is used, at its full size, in both directions."
+        )
+        found.append(Finding("one_sided_errors", "info", message, {"sources": tuple(one_sided)}))
+    return found

@@ -1,0 +1,231 @@
+"""Text tables, workbooks and NumPy files as documents."""
+
+import re
+import zipfile
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pertinent.core.arrays import Array
+from pertinent.core.errors import InputError, listed
+from pertinent.io.disk import checked, decoded, reading, within_archive
+from pertinent.io.document import UNLABELLED, Document, Errors, Item, Wanted, shape_in_words
+from pertinent.io.table import Table, matching, plain
+from pertinent.io.table_matrix import table_matrix
+from pertinent.io.table_roles import DECLARED, Roles, closing_blank, is_percent
+from pertinent.io.table_text import WORKBOOKS, Dialect, text_tables, workbook_tables
+
+
+def companion(path: Path) -> Path:
+    """Where the whole record lies beside a CSV file that cannot hold all of it."""
+    return path.with_suffix(".pertinent.json")
+
+
+class TableFile(Document):
+    """Names are ``column`` or, among several tables, ``heading`` and ``heading/column``."""
+
+    def __init__(self, path: Path, dialect: Dialect) -> None:
+        super().__init__(path)
+        read = workbook_tables if path.suffix.lower() in WORKBOOKS else text_tables
+        self.tables = read(path, dialect)
+
+    def contents(self) -> dict[str, str]:
+        if len(self.tables) > 1:
+            sizes = (shape_in_words((len(t), len(t.columns))) for t in self.tables)
+            return {
+                name: f"table, {size}" for name, size in zip(self._headings, sizes, strict=True)
+            }
+        (table,) = self.tables
+        if len(table.columns) > 12 and not table.named:
+            return {f"1..{len(table.columns)}": f"{len(table)} rows of numbers"}
+        return {
+            name: f"{len(table)} {'numbers' if column.numeric else 'labels'}"
+            for name, column in zip(table.names, table.columns, strict=True)
+        }
+
+    @property
+    def _headings(self) -> list[str]:
+        headings = [table.heading for table in self.tables]
+        return [
+            heading if heading and headings.count(heading) == 1 else f"table {number}"
+            for number, heading in enumerate(headings, 1)
+        ]
+
+    def _section(self, name: str) -> Table | None:
+        """The table whose heading is `name`, or is the only one to start with it."""
+        if len(self.tables) == 1 and self.path.suffix.lower() not in WORKBOOKS:
+            return None
+        headings = self._headings
+        found = (
+            matching(name, headings)
+            or matching(name, (f"table {i + 1}" for i in range(len(headings))))
+            or [i for i, heading in enumerate(headings) if plain(heading).startswith(plain(name))]
+        )
+        return self.tables[found[0]] if len(found) == 1 else None
+
+    def locate(self, name: str | None) -> tuple[Table, str | None]:
+        """The table that `name` points into, and the part of `name` that names columns."""
+        if name is not None:
+            holding = [
+                table for table in self.tables if table.named and matching(name, table.names)
+            ]
+            if len(holding) == 1:
+                return holding[0], name
+            if (table := self._section(name)) is not None:
+                return table, None
+            for slash in re.finditer("/", name):
+                if (table := self._section(name[: slash.start()])) is not None:
+                    return table, name[slash.end() :]
+        if len(self.tables) == 1:
+            return self.tables[0], name
+        heading = self._find(name, self._headings, "table")
+        return self.tables[self._headings.index(heading)], None
+
+    def has(self, name: str) -> bool:
+        try:
+            table, columns = self.locate(name)
+            return columns is None or bool(table.indices(columns))
+        except InputError:
+            return False
+
+    def item(self, name: str | None) -> Item:
+        table, columns = self.locate(name)
+        label = table.label if name is None else f"{self.path}:{name}"
+        if columns is None:
+            array = table.numbers()
+            names = tuple(column.name for column in table.columns if column.numeric)
+            return Item(label, array.ravel() if 1 in array.shape else array, columns=names)
+        indices = table.indices(columns)
+        edges = table.numeric[:1]
+        rows = len(table) - (closing_blank(table) and [table.names[i] for i in indices] != edges)
+        arrays = [table.column(i + 1, rows) for i in indices]
+        return Item(
+            label,
+            arrays[0] if len(arrays) == 1 else np.stack(arrays, axis=1),
+            percent=all(is_percent(table, i) for i in indices),
+            columns=tuple(table.columns[i].name for i in indices),
+        )
+
+    def matrix(self, name: str | None, wanted: Wanted) -> Array:
+        table, columns = self.locate(name)
+        if columns is not None:
+            kept = [table.columns[i] for i in table.indices(columns)]
+            if all(DECLARED.fullmatch(column.name) for column in kept):
+                return np.stack([column.values for column in kept], axis=1)
+            table = replace(table, columns=kept)
+        return table_matrix(table, wanted.size, wanted.symmetric)
+
+    def measured(self, name: str | None, keys: Mapping[str, Any], taken: Collection[str]) -> Item:
+        table, columns = self.locate(name)
+        if columns is None and len(table) == 1 and not table.named:
+            return self.item(name)
+        used: set[int] = set()
+        for other in taken:
+            with suppress(InputError):
+                home, part = self.locate(other)
+                used.update(table.indices(part) if home is table and part else ())
+        item = Roles(table, keys, used).item(None if columns is None else table.index(columns))
+        return self._with_declared(item, table) if len(self.tables) == 1 else item
+
+    def _with_declared(self, item: Item, table: Table) -> Item:
+        """Add the sources and smearing that the header spells out, as our own files do."""
+        errors: dict[str, Errors] = {}
+        spans: dict[tuple[str, bool, str], list[int]] = {}
+        for number, name in enumerate(table.names, 1):
+            if match := DECLARED.fullmatch(name):
+                label, relative, kind = match[1].removeprefix("'"), bool(match[2]), match[3]
+                if kind in ("error", "shift"):
+                    errors[label] = Errors(table.column(number), None, relative, kind == "shift")
+                else:
+                    spans.setdefault((label, relative, kind), []).append(number)
+        if not errors and not spans:
+            return item
+        keys: dict[str, Any] = {"sources": {}}
+        for (label, relative, kind), numbers in spans.items():
+            reference = f"{self.path.resolve()}:#{numbers[0]}..#{numbers[-1]}"
+            if kind == "smearing":
+                keys["smearing"] = reference
+            else:
+                keys["sources"][label] = {"covariance": reference, "relative": relative}
+        record = None
+        if (beside := companion(self.path)).is_file():
+            self.paths.append(beside)
+            record = decoded(checked(beside).read_bytes())
+        if UNLABELLED in item.errors:
+            keys["quoted"] = item.errors[UNLABELLED].plus
+        return replace(item, errors=errors, keys=keys, record=record)
+
+
+_USUAL_NAMES = {
+    "values": ("values", "value", "data", "y", "counts"),
+    "errors": ("errors", "error", "sigma", "yerr", "err", "dy"),
+    "covariance": ("covariance", "cov"),
+    "correlation": ("correlation", "corr"),
+    "variances": ("variances", "sumw2"),
+    "bins": ("bins", "edges", "binedges"),
+    "x": ("x",),
+    "smearing": ("smearing", "ac", "regularization", "regularisation"),
+}
+
+
+class ArrayFile(Document):
+    """NumPy's .npz, or the single array of an .npy file. Pickles are never read."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with reading(path, "a NumPy file"), checked(path).open("rb") as file:
+            self._single = file.read(6) == b"\x93NUMPY"
+            self._names = ["values"]
+            if not self._single:
+                with zipfile.ZipFile(file) as archive:
+                    within_archive([member.file_size for member in archive.infolist()], path)
+                    self._names = [name.removesuffix(".npy") for name in archive.namelist()]
+
+    def raw(self, name: str | None) -> Array:
+        """The array as it is stored, which may be text."""
+        key = self._find(name, self._names, "array")
+        with reading(f"{self.path}:{key}", "an array of numbers"), self.path.open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            return np.asarray(loaded if self._single else loaded[key])
+
+    def has(self, name: str) -> bool:
+        return bool(matching(name, self._names))
+
+    def contents(self) -> dict[str, str]:
+        return {name: f"array, {shape_in_words(self.raw(name).shape)}" for name in self._names}
+
+    def item(self, name: str | None) -> Item:
+        array = self.raw(name)
+        label = str(self.path) if name is None else f"{self.path}:{name}"
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"{label} holds {array.dtype}, and not real numbers.")
+        return Item(label, array.astype(float, copy=False))
+
+    def measured(self, name: str | None, keys: Mapping[str, Any], taken: Collection[str]) -> Item:
+        found = {
+            key: [other for other in self._names if plain(other) in usual and other not in taken]
+            for key, usual in _USUAL_NAMES.items()
+        }
+        values = found.pop("values")
+        if name is None and len(values) == 1:
+            name = values[0]
+        item = self.item(name)
+        if [name] != values:
+            # Errors in the file belong to its data, and not to whichever array was asked for.
+            found = {key: found[key] for key in ("bins", "x")}
+        if clash := [key for key in found if len(found[key]) > 1 and key not in keys]:
+            raise InputError(
+                f"{self.path} holds {listed(map(repr, found[clash[0]]))}. Choose with {clash[0]}=."
+            )
+        own: dict[str, Any] = {k: f"{self.path.resolve()}:{v[0]}" for k, v in found.items() if v}
+        if "bins" in own or "bins" in keys:
+            own.pop("x", None)
+        if "covariance" in own:
+            own.pop("correlation", None)
+        if name == "counts" and not {"errors", "covariance"} & set(own):
+            own["counts"] = True
+        return replace(item, keys=own)

@@ -1,0 +1,332 @@
+"""Which columns of a table are values, errors, bins and points, where the user has not said."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pertinent.core.arrays import Array
+from pertinent.core.binning import Bins
+from pertinent.core.errors import InputError, listed
+from pertinent.core.findings import Finding
+from pertinent.io.document import UNLABELLED, Errors, Item
+from pertinent.io.table import Table, split_unit
+
+_LOW, _HIGH = (
+    {"low", "lo", "min", "lower", "left", "from"},
+    {"high", "hi", "max", "upper", "up", "right", "to"},
+)
+_MINUS, _PLUS = {"minus", "down", "dn", "-", *_LOW}, {"plus", "+", *_HIGH}
+_ERROR = re.compile(r"[ye]?err(or)?s?|unc(ert(ainty|ainties)?)?|sd|std(dev|err)?|dy|ey|sy|±")
+_KIND = re.compile(r"stat(s|istical|istics)?|syst?(s|ematics?)?|tot(al)?")
+_SIGMA = {"sigma", "σ"}
+_PERCENT = {"%", "percent", "pct"}
+_RELATIVE = {"rel", "relative", "frac", "fractional"}
+_VALUES = {
+    "y",
+    "value",
+    "values",
+    "val",
+    "data",
+    "measured",
+    "measurement",
+    "xsec",
+    "content",
+    "observed",
+}
+_COUNTS = {"count", "counts", "events", "entries"}
+_INDEX = re.compile(r"(global)?(bin|index|idx|i|id|no|row|point)(number|no|index|id)?|")
+# The columns that our own CSV files have: "stat [error]", "flux [covariance 3]" and the like.
+DECLARED = re.compile(r"(.*) \[(relative )?(error|shift|covariance|smearing)( \d+)?\]")
+
+
+def words(name: str) -> list[str]:
+    """``"Q2High (GeV)"`` as q2, high and gev."""
+    spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z])", " ", name).casefold()
+    spaced = re.sub(r"(?<!\w)(\w+?\d|[a-z]{1,2}|bin|edge)(low|high|min|max)\b", r"\1 \2", spaced)
+    return re.findall(r"[^\W_]+|[%±]|[-+](?=\W*$)", spaced)
+
+
+def identifier(name: str) -> str:
+    """`name` as a formula can use it."""
+    bare = re.sub(r"\\(?:mathrm|text|rm|left|right)\b|[{}$\\]", "", name)
+    text = re.sub(r"\W+", "_", bare).strip("_")
+    return text if text.isidentifier() else ""
+
+
+def _axis_name(lower: str) -> str:
+    """``"pT_low (GeV)"`` as ``"pT"``."""
+    name = split_unit(lower)[0]
+    for word in set(words(name)) & {*_LOW, "bin", "edge"}:
+        before = re.split(word, name, flags=re.IGNORECASE)
+        name = word.join(before[:-1]) + before[-1]
+    return re.sub("_+", "_", identifier(name))
+
+
+def bin_names(columns: Sequence[str]) -> list[str] | None:
+    """The axes of columns that go lower, upper, lower, upper, if their header names them."""
+    names = [_axis_name(name) for name in columns[::2]]
+    return names if names and all(names) and len(set(names)) == len(names) else None
+
+
+def _is_error(name: str) -> bool:
+    found = words(split_unit(name)[0])
+    if found[:1] == ["x"] or not found:
+        return False
+    if _ERROR.fullmatch(found[0]) or any(map(_ERROR.fullmatch, found[1:])):
+        return True
+    rest = set(found) - _PERCENT - _RELATIVE - _MINUS - _PLUS - _SIGMA - {"y"}
+    return bool(_KIND.fullmatch(found[0])) or (
+        bool(_SIGMA & set(found)) and all(map(_KIND.fullmatch, rest))
+    )
+
+
+def _is_x_error(name: str) -> bool:
+    return bool(
+        re.fullmatch(r"dx|ex|sx|x(err(or)?|unc|sigma)|(err(or)?|sigma)x", "".join(words(name)))
+    )
+
+
+def is_percent(table: Table, index: int) -> bool:
+    """Whether a column's cells or its name say that it holds percentages."""
+    return table.columns[index].percent or bool(_PERCENT & set(words(table.names[index])))
+
+
+def closing_blank(table: Table) -> bool:
+    """Whether the last row holds nothing but the edge that closes the bins."""
+    last = [column.values[-1] for column in table.columns if column.numeric]
+    if len(table) < 3 or len(last) < 2 or not np.isnan(last[1:]).all():
+        return False
+    return bool(np.all(np.diff(next(c for c in table.columns if c.numeric).values) > 0))
+
+
+class Roles:
+    """The roles of the columns, found from the header, or from the order x, y, error."""
+
+    def __init__(self, table: Table, keys: Mapping[str, Any], taken: Collection[int]) -> None:
+        self._table, self._keys = table, keys
+        self._names = [column.name for column in table.columns]
+        self._rows = len(table) - closing_blank(table)
+        self._free = [i for i, c in enumerate(table.columns) if c.numeric and i not in taken]
+        self._told: list[str] = []
+
+    def item(self, chosen: int | None) -> Item:
+        """The measurement, whose values are in column `chosen` if that is given."""
+        table, names = self._table, self._names
+        self._take(i for i in self._free if i == chosen or DECLARED.fullmatch(names[i]))
+        self._take(i for i in self._free if _is_x_error(names[i]))
+        errors = self._take(i for i in self._free if _is_error(names[i]))
+        ranges = self._ranges()
+        counters = self._take(i for i in self._free if table.named and self._is_counter(i))
+        index = chosen if chosen is not None else self._values(errors)
+        if index is None:
+            index, errors = self._by_position(errors, bool(ranges or counters))
+        errors = self._own_errors(index, errors, chosen is not None)
+        stored = self._errors(index, errors)
+        keys: dict[str, Any] = {}
+        if _COUNTS & set(words(names[index])) and not stored:
+            keys["counts"] = True
+        bins = self._bins(ranges) if "bins" not in self._keys else None
+        points = [] if chosen is not None and not table.named else self._free
+        x = self._points(points, bins) if "x" not in self._keys else None
+        self._told.insert(0, f"values from {self._called([index])}")
+        findings = [Finding("rows_left_out", "warning", note) for note in table.notes]
+        if chosen is None and not _VALUES & set(words(names[index])) and len(table.columns) > 1:
+            message = (
+                f"{table.label} was read with {listed(self._told)}. If that is wrong, name the "
+                "columns with the keys values, errors, x and bins."
+            )
+            findings.append(Finding("columns_assumed", "info", message))
+        if self._rows < len(table) and "bins" not in self._keys and not ranges:
+            bins, x = Bins.grid(table.column(table.numeric[0])), None
+        elif chosen is None and bins is None and not {"x", "bins"} & set(self._keys):
+            self._refuse_closing_zeros(index, errors)
+        return Item(
+            f"{table.label}:{table.names[index]}",
+            self._column(index),
+            stored,
+            bins,
+            x,
+            unit=split_unit(names[index])[1],
+            findings=tuple(findings),
+            keys=keys,
+        )
+
+    def _take(self, chosen: Any) -> list[int]:
+        found = list(chosen)
+        gone = set(found)
+        self._free = [i for i in self._free if i not in gone]
+        return found
+
+    def _column(self, index: int) -> Array:
+        return self._table.column(index + 1, self._rows)
+
+    def _called(self, indices: Collection[int]) -> str:
+        names = (repr(self._names[i]) if self._names[i] else str(i + 1) for i in indices)
+        return f"column{'s' * (len(indices) > 1)} {listed(names)}"
+
+    def _is_counter(self, index: int) -> bool:
+        steps = np.diff(self._table.columns[index].values)
+        return bool(_INDEX.fullmatch("".join(words(self._names[index]))) and np.all(steps == 1))
+
+    def _ranges(self) -> dict[str, tuple[int, int]]:
+        """Pairs of columns such as ``E_low`` and ``E_high``, by what their names share."""
+
+        def stems(marks: set[str]) -> dict[tuple[str, ...], int]:
+            spelled = ((i, words(split_unit(self._names[i])[0])) for i in self._free)
+            return {
+                tuple(w for w in ws if w not in marks): i for i, ws in spelled if marks & set(ws)
+            }
+
+        lows, highs = stems(_LOW), stems(_HIGH)
+        ranges = {}
+        for stem in (stem for stem in lows if stem in highs):
+            name = _axis_name(self._names[lows[stem]]) or "xyzuvw"[len(ranges) % 6]
+            ranges[name] = lows[stem], highs[stem]
+            self._take(ranges[name])
+        return ranges
+
+    def _values(self, errors: list[int]) -> int | None:
+        """The one column that is named as values, or else the one before the errors."""
+        for known in (_VALUES, _COUNTS):
+            named = [i for i in self._free if known & set(words(split_unit(self._names[i])[0]))]
+            if len(named) > 1:
+                raise self._undecided()
+            if named:
+                return self._take(named)[0]
+        before = [
+            i - 1 for i in errors if i - 1 in self._free and self._names[i - 1].lower() != "x"
+        ]
+        if len(before) > 1:
+            raise self._undecided()
+        if before and len(errors) > 1 and words(self._names[errors[0]]) == ["sigma"]:
+            return errors.pop(0)  # a cross section, and not an error
+        return self._take(before)[0] if before else None
+
+    def _by_position(self, errors: list[int], placed: bool) -> tuple[int, list[int]]:
+        free = self._free
+        placed = placed or bool({"x", "bins"} & set(self._keys))
+        rest = free if placed or len(free) == 1 else free[1:]
+        if not rest or len(rest) > (1 if errors or "errors" in self._keys else 2):
+            raise self._undecided()
+        first = self._table.columns[free[0]].values
+        steady = np.all(np.diff(first) >= 0) or np.all(np.diff(first) <= 0)
+        if len(free) == 2 and not placed and not steady and self._names[free[0]].lower() != "x":
+            raise self._undecided()  # as likely values and errors as points and values
+        # Under a header, a third column that is not called an error is as likely a second series.
+        if (
+            len(rest) == 2
+            and self._table.named
+            and not self._names[rest[1]].lower().startswith(("d", "δ", "s"))
+        ):
+            raise self._undecided()
+        self._take(rest)
+        return rest[0], errors or rest[1:]
+
+    def _undecided(self) -> InputError:
+        table = self._table
+        above = f" (the line {table.heading[:60]!r} does not name each)" if table.heading else ""
+        header = listed(map(repr, table.names)) if table.named else f"with no header{above}"
+        return InputError(
+            f"{table.label} has {len(table.columns)} columns, {header}, and it is not clear which "
+            "holds the values. Name the columns, or count them from 1, with the keys values, "
+            "errors, and x or bins."
+        )
+
+    def _own_errors(self, index: int, errors: list[int], chosen: bool) -> list[int]:
+        """Where a table has several series, only the errors that follow the values are theirs."""
+        if not any(i - 1 in self._free for i in errors):
+            return errors
+        following = []
+        while index + len(following) + 1 in errors:
+            following.append(index + len(following) + 1)
+        if not following and not chosen:
+            return errors
+        self._take(i - 1 for i in errors)
+        return following
+
+    def _errors(self, values: int, indices: list[int]) -> dict[str, Errors]:
+        sides: dict[str, dict[bool, int]] = {}
+        for index in indices:
+            name = self._names[index]
+            found = words(split_unit(name)[0])
+            noise = (
+                _PERCENT | _RELATIVE | _MINUS | _PLUS | _SIGMA | {"y", *words(self._names[values])}
+            )
+            kept = [w for w in found if w not in noise and not _ERROR.fullmatch(w)]
+            label = "_".join(kept) if _is_error(name) and kept else UNLABELLED
+            down = bool(_MINUS & set(found))
+            if down in sides.setdefault(label, {}):
+                raise InputError(
+                    f"{self._table.label} has errors in {self._called(indices)}. Say which to "
+                    "use, with errors= or sources=."
+                )
+            sides[label][down] = index
+        stored = {}
+        for label, pair in sides.items():
+            first = pair.get(False, pair.get(True, 0))
+            percent = is_percent(self._table, first) and not is_percent(self._table, values)
+            unit = 100 if percent else 1
+            plus = self._column(first) / unit
+            minus = -np.abs(self._column(pair[True])) / unit if len(pair) == 2 else None
+            relative = percent or bool(_RELATIVE & set(words(self._names[first])))
+            stored[label] = Errors(plus, minus, relative)
+        if indices:
+            self._told.append(f"errors from {self._called(indices)}")
+        return stored
+
+    def _bins(self, ranges: dict[str, tuple[int, int]]) -> Bins | None:
+        if not ranges:
+            return None
+        self._told.append(
+            f"bins from {self._called([i for pair in ranges.values() for i in pair])}"
+        )
+        low, high = (
+            np.stack([self._column(pair[side]) for pair in ranges.values()], 1) for side in (0, 1)
+        )
+        return boxes(low, high, list(ranges))
+
+    def _points(self, indices: list[int], bins: Bins | None) -> Array | dict[str, Array] | None:
+        """The other columns, by name. One that stands alone is also x."""
+        if len(indices) > 1:
+            columns = self._table.columns
+            needed = [i for i in indices if self._names[i].lower() == "x"]
+            indices = [
+                i
+                for i in indices
+                if i in needed or np.isfinite(columns[i].values[: self._rows]).all()
+            ]
+        named = {identifier(split_unit(self._names[i])[0]): i for i in indices}
+        named = {"x" if name == "X" else name: i for name, i in named.items()}
+        if bins is not None or "bins" in self._keys:
+            return None
+        if len(indices) == 1:
+            named = {"x": indices[0]} | named
+        points = {name: self._column(i) for name, i in named.items() if name}
+        if points:
+            self._told.append(f"points from {self._called(indices)}")
+        return points["x"] if list(points) == ["x"] else points or None
+
+    def _refuse_closing_zeros(self, values: int, errors: list[int]) -> None:
+        if not errors or len(self._free) != 1 or self._rows < 3:
+            return
+        spread = self._column(errors[0])
+        if self._column(values)[-1] == 0 == spread[-1] and spread[:-1].all():
+            column = self._table.names[self._free[0]]
+            raise InputError(
+                f"The last row of {self._table.label} is zero with no error, so it may only close "
+                f"the bins. If column {column} holds lower edges, give bins={column!r}; if it "
+                f"holds points, give x={column!r}."
+            )
+
+
+def boxes(low: Array, high: Array, names: list[str] | None) -> Bins:
+    """Bins from their corners, as a grid if they are one in C order."""
+    bins = Bins.boxes(low, high, names)
+    if bins.edges is None and bins.ndim > 1:
+        lines = [np.unique(line) for line in np.concatenate([bins.low, bins.high]).T]
+        if np.prod([len(line) - 1.0 for line in lines]) == len(bins):
+            grid = Bins.grid(*lines, names=bins.names)
+            return grid if grid.matches(bins) else bins
+    return bins

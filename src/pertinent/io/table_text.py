@@ -1,0 +1,283 @@
+"""Tables in text files and workbooks."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pertinent.core.errors import InputError
+from pertinent.io import cells
+from pertinent.io.disk import checked, decoded, reading, within_archive
+from pertinent.io.table import Column, Table
+from pertinent.io.table_layout import Line, block_decimal, blocks, tabulate
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MOST_LINE = 2**22
+
+_HEAD = 2**15
+_COMMENT = re.compile(r'"?(?:#(?!N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?)+|//|%|!)[#%!/\s]*')
+_REMARK = re.compile(r"\s+(?:#\s|//|!).*")
+_WIDE = re.compile(r"\s{2,}|\t")
+_QUOTED = re.compile(r'"([^"]*)"|(\S+)')
+_WITH_UNIT = re.compile(r"\S+(?:\s[(\[][^()\[\]]*[)\]])?")
+_SEPARATORS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user has settled about a table's spelling; None leaves it to the file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'Give decimal="." or decimal=",", not {self.decimal!r}.')
+        if self.separator not in (None, *_SEPARATORS) and len(str(self.separator)) != 1:
+            raise InputError(
+                f'Give one character, "tab" or "space" as separator={self.separator!r}.'
+            )
+
+
+def text_tables(path: Path, dialect: Dialect) -> list[Table]:
+    """The tables of a text file. There are several if headings stand between runs of numbers."""
+    with reading(path, "a text table"):
+        with checked(path).open("rb") as file:
+            start = file.read(_HEAD)
+            if b"\0" not in start:
+                start += b"".join(file.readline(MOST_LINE) for _ in range(8))
+        if "\0" in decoded(start) or decoded(start).count("\ufffd") > len(start) // 8:
+            raise InputError(
+                f"{path} is not text. Give a table, or a file whose ending tells its format: "
+                ".root, .npz, .xlsx, .yaml, .zip, .tar.gz or .json."
+            )
+        tables = None
+        if path.stat().st_size > len(start):
+            tables = _regular_table(path, start, dialect)
+        tables = tables or parse_tables(decoded(path.read_bytes()), str(path), dialect)
+    return _some(tables, path)
+
+
+def parse_tables(text: str, label: str, dialect: Dialect) -> list[Table]:
+    """The tables in `text`."""
+    lines, _ = _cut(_lines(text, label), label, dialect)
+    found = blocks(lines, dialect.header)
+    return [tabulate(block, label, dialect.decimal, dialect.header) for block in found]
+
+
+def workbook_tables(path: Path, dialect: Dialect) -> list[Table]:
+    """The tables of a workbook. Each is headed by the name of its sheet."""
+    from python_calamine import CalamineWorkbook
+
+    tables = []
+    with reading(path, "a workbook"):
+        if zipfile.is_zipfile(checked(path)):
+            with zipfile.ZipFile(path) as archive:
+                within_archive([member.file_size for member in archive.infolist()], path)
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            for name, sheet in sheets.items():
+                first = 1 + (sheet.start or (0, 0))[0]
+                rows = ([_cell(c, dialect.decimal) for c in row] for row in sheet.to_python())
+                lines = [_line(number, row) for number, row in enumerate(rows, first) if any(row)]
+                found = blocks(lines, dialect.header)
+                for block in found:
+                    table = tabulate(block, f"{path}:{name}", dialect.decimal, dialect.header)
+                    heading = name if len(found) == 1 else f"{name} {table.heading}"
+                    tables.append(replace(table, heading=heading))
+    return _some(tables, path)
+
+
+def _cell(content: object, decimal: str | None) -> str:
+    if isinstance(content, float):
+        return repr(content).removesuffix(".0").replace(".", decimal or ".")
+    return str(content).strip()
+
+
+def _line(number: int, row: list[str]) -> Line:
+    mark = _COMMENT.match(row[0])
+    return Line(number, [row[0][mark.end() :], *row[1:]], True) if mark else Line(number, row)
+
+
+def _some(tables: list[Table], path: Path) -> list[Table]:
+    if not tables:
+        raise InputError(f"{path} holds no rows of numbers. Check that it is the file you meant.")
+    return tables
+
+
+def _lines(text: str, label: str) -> list[str]:
+    lines = text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if max(map(len, lines)) >= MOST_LINE:
+        raise InputError(f"{label} has a line of over {MOST_LINE:,} characters. Use .npz for it.")
+    return lines
+
+
+def _cut(texts: Sequence[str], label: str, dialect: Dialect) -> tuple[list[Line], str]:
+    """The lines cut into cells, and the separator."""
+    given = _SEPARATORS.get(dialect.separator or "", dialect.separator)
+    separator = given or _separator(texts, label, dialect.decimal)
+    split = _splitter(separator)
+    lines = []
+    pending = ""
+    for number, text in enumerate(texts, 1):
+        if pending or (
+            separator != " " and _opens_quote(text, separator, texts[number : number + 3])
+        ):
+            text, pending = f"{pending} {text}".strip(), ""
+            if text.count('"') % 2:
+                pending = text  # a quoted cell that runs over several lines
+                continue
+        bare = text.strip()
+        if not bare:
+            continue
+        mark = None if bare[0].isdigit() else _COMMENT.match(bare)
+        if mark:
+            text = bare[mark.end() :]
+        elif "#" in text or "!" in text or "//" in text:
+            text = text if '"' in text else _REMARK.sub("", text)
+        row = split(text)
+        if any(row):
+            others = (
+                _other_cuts(text)
+                if mark or (separator.isspace() and not row[0][:1].isdigit())
+                else ()
+            )
+            lines.append(Line(number, row, mark is not None, others))
+    return lines, separator
+
+
+def _opens_quote(text: str, separator: str, following: Sequence[str]) -> bool:
+    if '"' not in text or not text.count('"') % 2:
+        return False
+    starts_cell = f"{separator}{text}".rpartition('"')[0].endswith(separator)
+    return starts_cell and any(line.count('"') % 2 for line in following)
+
+
+def _other_cuts(text: str) -> list[list[str]]:
+    """A header's names may hold spaces, and a comment may not use the table's separator."""
+    text = text.strip()
+    commas = [name.strip() for name in text.split(",")]
+    return [_WIDE.split(text), _WITH_UNIT.findall(text), commas]
+
+
+def _splitter(separator: str) -> Callable[[str], list[str]]:
+    def split(text: str) -> list[str]:
+        if separator == "  ":
+            return _WIDE.split(text.strip())
+        if separator == " ":
+            return [a or b for a, b in _QUOTED.findall(text)] if '"' in text else text.split()
+        if '"' in text:
+            row = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            return [cell.strip() for cell in row]
+        return [cell.strip() for cell in text.split(separator)]
+
+    return split
+
+
+def _separator(texts: Sequence[str], label: str, decimal: str | None) -> str:
+    spread = (text[:2000] for text in texts[:: len(texts) // 300 + 1])
+    sample = [_REMARK.sub("", t) for t in spread if t.strip() and not _COMMENT.match(t.strip())]
+    weights = [len(re.findall(r"\d", text)) ** 2 / len(text.strip() or " ") for text in sample]
+    rows = [t for t, w in zip(sample, weights, strict=True) if 4 * w * len(sample) > sum(weights)]
+
+    def mostly(test: Callable[[str], object]) -> bool:
+        return 2 * sum(w for t, w in zip(sample, weights, strict=True) if test(t)) > sum(weights)
+
+    def even(separator: str) -> bool:
+        return len({len(_splitter(separator)(text)) for text in rows[1:-1] or rows}) == 1
+
+    if mostly(lambda text: ";" in re.sub(r'"[^"]*"', "", text)):
+        return ";"
+    if mostly(lambda text: "|" in text):
+        return "|"
+    if decimal != "," and mostly(_has_parting_comma):
+        return ","
+    if mostly(lambda text: '","' in text or re.search(r'",|,"', text)):
+        return ","
+    if decimal != "," and mostly(lambda text: "," in text and len(text.split()) == 1):
+        return _comma_or_decimal(sample, rows, label, decimal)
+    if mostly(lambda text: "\t" in text.strip()):
+        has_spaced_numbers = any(re.search(r"\d +[-+.]?\d+\b(?<!\b\d{3})", text) for text in rows)
+        if not has_spaced_numbers and (even("\t") or not mostly(lambda text: "\t\t" in text)):
+            return "\t"
+    # Labels may hold single spaces where columns are set apart by more.
+    if mostly(lambda text: "  " in text.strip()) and even("  "):
+        wide = [cell for text in rows[1:] for cell in _WIDE.split(text.strip()) if " " in cell]
+        if wide and not any(
+            cells.is_number(cell.split()[-1]) for cell in wide if cell[0] in "-+.0123456789"
+        ):
+            return "  "
+    return " "
+
+
+def _has_parting_comma(text: str) -> bool:
+    """Whether a comma beside a number cannot be part of that number."""
+    words = (word for word in text.split() if re.search(r"[\d.],|,[-+.\d]", word))
+    return any(not cells.is_number(word) for word in words) or " , " in text
+
+
+def _comma_or_decimal(
+    sample: Iterable[str], rows: Sequence[str], label: str, decimal: str | None
+) -> str:
+    """Lines such as ``1,5`` are two whole numbers or one decimal number."""
+    numbers = [text.strip() for text in rows if cells.is_number(text.strip())]
+    has_header = any(re.search(r"[^\W\d].*,", t) and not cells.is_number(t.strip()) for t in sample)
+    if decimal or has_header or any(t.count(",") > 1 or "." in t for t in numbers):
+        return ","
+    if any("," not in text or re.search(r",0\d|\de", text, re.IGNORECASE) for text in numbers):
+        return " "
+    raise InputError(
+        f"In {label}, {(numbers or rows)[0]!r} may be two numbers, or one with a decimal comma. "
+        'Say which, with separator="," or decimal=",".'
+    )
+
+
+def _regular_table(path: Path, start: bytes, dialect: Dialect) -> list[Table] | None:
+    """A long file, read by NumPy as its first lines suggest; None if the rest is not like them."""
+    try:
+        lines, separator = _cut(_lines(decoded(start), str(path))[:-1], str(path), dialect)
+        (block,) = blocks(lines, dialect.header)
+        decimal = dialect.decimal or block_decimal(block, str(path))
+        head = tabulate(block, str(path), decimal, dialect.header)
+        numeric = [column.numeric for column in head.columns]
+        if head.ragged or any(column.percent for column in head.columns) or separator == "  ":
+            return None
+        encoding = json.detect_encoding(start)
+        source: Any = path
+        fortran = all(numeric) and any("d" in cell.lower() for cell in block.rows[0].cells)
+        if decimal == "," or fortran:
+            data = path.read_bytes()
+            if not all(numeric) or encoding not in ("utf-8", "utf-8-sig") or separator == ",":
+                return None
+            # Points and commas change places, so that a point that groups thousands is refused.
+            swaps = bytes.maketrans(*((b",.dD", b".,ee") if decimal == "," else (b"dD", b"ee")))
+            source = io.TextIOWrapper(io.BytesIO(data.translate(swaps)), encoding)
+        kinds = [(str(i), float if number else object) for i, number in enumerate(numeric)]
+        array = np.loadtxt(
+            source,
+            dtype=float if all(numeric) else kinds,
+            delimiter=None if separator == " " else separator,
+            skiprows=block.rows[0].number - 1,
+            comments=None if not all(numeric) else "#",
+            quotechar='"',
+            encoding=encoding,
+            ndmin=2 if all(numeric) else 1,
+        )
+        parts = list(array.T) if all(numeric) else [array[name] for name, _ in kinds]
+        columns = [
+            Column(column.name, part)
+            if column.numeric
+            else Column(column.name, np.full(len(part), np.nan), [cell.strip() for cell in part])
+            for column, part in zip(head.columns, parts, strict=True)
+        ]
+    except ValueError:
+        return None
+    return [replace(head, columns=columns, lines=None)]
