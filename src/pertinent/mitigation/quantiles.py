@@ -41,11 +41,9 @@ def quantile_map(
     tension = Tension(comparison, basis)
     pulls = tension.modes.pulls
     tested = np.flatnonzero(tension.tested)
-    before = _preferences(prefer or {}, len(pulls)) ** -2.0
-    chi2 = pulls[tested] ** 2 / before[tested]
-    growth = np.ones(len(pulls))
-    growth[tested] = chi2 / quantiles(chi2)
-    scale = before * (growth if strict else np.maximum(growth, 1))
+    chi2 = (pulls * _preferences(prefer or {}, len(pulls)))[tested] ** 2
+    scale = np.ones(len(pulls))
+    scale[tested] = np.maximum(pulls[tested] ** 2 / quantiles(chi2), 0.0 if strict else 1.0)
     what = (
         f"errors of {np.count_nonzero(scale != 1)} of {len(scale)} modes were quantile mapped, by "
         f"factors up to {np.sqrt(scale.max()):.3g}, so χ² is no longer a test"
@@ -56,6 +54,7 @@ def quantile_map(
         added = _rows(tension.basis, scale - 1)
         sources = with_source(tested_data, _SOURCE, Settled(matrix=added.T @ added))
         return mitigated(tested_data, what, uncertainty=sources)
+    what += "; all sources were merged into one" * (len(data.uncertainty) > 1)
     own = tested_data.covariance(comparison.at[0])
     matrix, limited = _shrunk(own, tension.basis, scale)
     notes = [_limit_finding(limited)] if limited else []

@@ -8,6 +8,8 @@ import numpy as np
 from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError, listed
 
+_ROWS_AT_ONCE = 256  # a second array of all the predictions would cost more than the product
+
 
 @dataclass(frozen=True, eq=False)
 class Regression:
@@ -42,7 +44,9 @@ class Regression:
         scores = standard @ whitener
         residuals = predictions - mean
         effects = scores.T @ residuals / count
-        residuals -= scores @ effects
+        for start in range(0, count, _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            residuals[rows] -= scores[rows] @ effects
         slopes = whitener @ effects / widths[:, None]
         return cls(middle, correlations * np.outer(widths, widths), scores, mean, slopes, residuals)
 
@@ -63,18 +67,18 @@ class Regression:
     def curvature(self) -> tuple[Array, Array]:
         """The sum of squares that each parameter's square and cube explain in each bin, ``(p, n)``,
         and the residuals' whole sum of squares, ``(n,)``."""
-        count = len(self.scores)
-        powers = []
-        for power in (self.scores**2, self.scores**2 * self.scores):
+        # Three digits are plenty here, and single precision halves the cost.
+        scores = self.scores.astype(np.float32)
+        powers: list[Array] = []
+        for power in (scores * scores, scores * scores * scores):
             size = np.linalg.norm(power, axis=0)
-            power -= power.mean(axis=0) + self.scores @ (self.scores.T @ power / count)
+            power -= power.mean(axis=0) + scores @ (scores.T @ power / len(scores))
             for lower in powers:
                 power -= lower * np.vecdot(lower, power, axis=0)
             left = np.linalg.norm(power, axis=0)
-            powers.append(power / np.where(left > 1e-6 * size, left, np.inf))
+            powers.append(power / np.where(left > 1e-3 * size, left, np.inf))
         squares = np.einsum("in,in->n", self.residuals, self.residuals)
-        # Three digits are plenty here, and single precision halves the cost.
         unit = np.empty(self.residuals.shape, np.float32)
         np.divide(self.residuals, np.sqrt(np.where(squares > 0, squares, 1.0)), out=unit)
-        shares = sum((power.T.astype(np.float32) @ unit) ** 2 for power in powers)
+        shares = sum((power.T @ unit) ** 2 for power in powers)
         return shares * squares, squares

@@ -18,11 +18,12 @@ from pertinent.core.findings import Finding, ranked
 from pertinent.core.matrices import checked_correlation
 from pertinent.core.measurement import Measurement
 from pertinent.core.smearing import Domain
-from pertinent.core.sources import Matrix, Shared, Source
+from pertinent.core.sources import Source
 from pertinent.core.statistics import chi2_p_value
 from pertinent.models import universes_review as review
 from pertinent.models.base import LinearPredictor, Model, Predictor, Prior
 from pertinent.models.regression import Regression
+from pertinent.models.settled import Settled
 
 TuneMethod: TypeAlias = Literal["regression", "sample"]
 ByName: TypeAlias = ArrayLike | Mapping[str, float]
@@ -206,14 +207,13 @@ class Universes(Displayed, Model):
             raise InputError(f"The name {SOURCE!r} is the model's. Rename that source of the data.")
         common = self.common_sources(models)
         if common or len(self) < len(data):
-            shifts = frozen(self.residuals(data).T / np.sqrt(self.divisor))
-            source = Shared.assemble(shifts=shifts, relative=False, slopes=None, correlation=None)
-            return {common[0] if common else SOURCE: source}
+            shifts = frozen(self.residuals(data) / np.sqrt(self.divisor))
+            return {common[0] if common else SOURCE: Settled(shifts=shifts)}
         rows = self.regression.residuals
         scatter = Covariance(matrix=rows.T @ rows / self.divisor)
         if data.smearing is not None:
             scatter = scatter.mapped(data.smearing.matrix)
-        return {SOURCE: Matrix.trusted(np.asarray(scatter.matrix))}
+        return {SOURCE: Settled.of(scatter)}
 
     def common_sources(self, models: Sequence[Model]) -> Sequence[str]:
         alike = [index for index, model in enumerate(models) if self.thrown_with(model)]

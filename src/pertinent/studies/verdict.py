@@ -109,7 +109,7 @@ def _modes(diagnosis: "Diagnosis") -> Iterator[Finding]:
         yield Finding(
             "tension_grew",
             "info",
-            f"The fit made some modes worse to ease others: {listed(each, 4)}. A mitigation of "
-            "the normalisation alone will not cure that.",
+            f"The fit made some modes worse to ease others: {listed(each, 4)}. Where they are "
+            "modes of shape, a mitigation of the normalisation alone will not cure that.",
             {"modes": grown},
         )

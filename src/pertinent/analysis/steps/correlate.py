@@ -15,4 +15,5 @@ class Correlate(Step, Forwarding):
     def run(self, context: Context) -> Any:
         from pertinent.models.correlated import correlate
 
-        return context.call(correlate, self, context.measurement(self.data))
+        joined = context.call(correlate, self, context.measurement(self.data))
+        return joined.changed(name=self.name) if self.name else joined
