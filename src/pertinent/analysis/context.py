@@ -52,6 +52,7 @@ class Context:
         self.scripts: set[str] = set()
         self.master_seed = document.heading.seed if settings.seed is None else settings.seed
         self._running: list[str] = []
+        self._read: set[Path] = set()
 
     @property
     def name(self) -> str:
@@ -78,6 +79,10 @@ class Context:
         entries = self.document.entries
         if name is None:
             name = self._only(wanted, key)
+        elif name not in entries and (step := name.rpartition(".")[0]) in entries and not wanted:
+            self.result(step)
+            if name not in self.results:
+                raise InputError(f"{key}: {unknown('result', name, self.results)}")
         elif name not in entries:
             fitting = [n for n, entry in entries.items() if not wanted or entry.kind in wanted]
             raise InputError(f"{key}: {unknown('step', name, fitting)}")
@@ -166,7 +171,8 @@ class Context:
     def _note(self, path: Path) -> None:
         inside = [path.relative_to(f) for f in self._folders if path.is_relative_to(f)]
         name = (inside[0] if inside else path).as_posix()
-        if name not in self.inputs and path.is_file():
+        if path.resolve() not in self._read and path.is_file():
+            self._read.add(path.resolve())
             with path.open("rb") as file:
                 self.inputs[name] = hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -207,6 +213,8 @@ class Context:
         if self.settings.out is None:
             raise InputError(f"Give an output folder, with -o, in which to write {name!r}.")
         path = self.settings.out / name
+        if any(file.is_relative_to(path.resolve()) for file in self._read):
+            raise InputError(f"{path} is an input of this analysis. Choose another output folder.")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.written.append(path)
         return path

@@ -68,7 +68,10 @@ def _remedy(complaint: str) -> str:
 
 
 def parse(content: Mapping[str, Any], text: str | None = None) -> Document:
-    """Check the tables of an analysis, and name its steps."""
+    """Check the tables of an analysis, and name its steps.
+
+    Without the `text` of a file the tables come from a command's options, and errors name none.
+    """
     plain, tables = keys(Heading), kinds("steps")
     for key in content:
         if key not in plain and key not in tables:
@@ -83,10 +86,13 @@ def parse(content: Mapping[str, Any], text: str | None = None) -> Document:
             name = table.get("name", kind if number == 1 else f"{kind}_{number}")
             label = f"[[{kind}]] {name!r}" if several else f"[{kind}]"
             with located(label):
-                step = validated(spec_class("steps", kind, Step), table)
+                spec = spec_class("steps", kind, Step)
+                for stray in table.keys() & {*plain} - {*keys(spec)}:
+                    raise InputError(f"The key {stray!r} belongs above the first table.")
+                step = validated(spec, table)
                 if name in entries or name == "provenance":
                     raise InputError(f"The name {name!r} is taken. Give this step another name.")
-            entries[name] = Entry(kind, label, step)
+            entries[name] = Entry(kind, "" if text is None else label, step)
             if len(entries) > MOST_STEPS:
                 raise InputError(f"It has over {MOST_STEPS} steps. Split it, or loop in Python.")
     if not entries:

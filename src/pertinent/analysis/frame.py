@@ -181,6 +181,6 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except (InputError, FitError) as error:
-        if not getattr(error, "in_step", False):
+        if place and not getattr(error, "in_step", False):
             error.args = (f"{place}: {error}",)
         raise

@@ -111,11 +111,9 @@ class Abscissa:
 
     def frame(self, ax: Axes) -> None:
         """Label and scale the horizontal axis."""
-        from matplotlib.ticker import MaxNLocator
-
         ax.set_xlabel(self.label)
         if self.indexed:
-            ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+            whole_ticks(ax.xaxis)
         elif self.logarithmic:
             ax.set_xscale("log")
         if self.low is not None and self.high is not None:
@@ -165,6 +163,19 @@ def ordinate(measurement: Any, place: Abscissa) -> tuple[Array | float, str]:
     label = plain(measurement.unit or "value")
     widths = None if measurement.density else place.widths
     return (1.0, label) if widths is None else (widths, f"{label} per unit {place.label}")
+
+
+def legend_above(ax: Axes, columns: int = 4) -> None:
+    """A legend over the top right corner, where it can hide no data."""
+    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
+    ax.legend(ncols=columns, frameon=False, columnspacing=1.2, handlelength=1.6, **place)
+
+
+def whole_ticks(axis: Any) -> None:
+    """Ticks at round whole numbers."""
+    from matplotlib.ticker import MaxNLocator
+
+    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
 def scale_for(ax: Axes, values: Array) -> None:

@@ -16,6 +16,7 @@ from pertinent.plot.canvas import (
     Abscissa,
     Axes,
     axes,
+    legend_above,
     name_ticks,
     plain,
     sigma_bands,
@@ -90,7 +91,7 @@ def shares(result: "Fit", *, ax: Axes | None = None) -> Axes:
     ax.set(
         xlim=(0, 100), ylim=(len(names) - 1 + margin, -margin), xlabel="share of the variance (%)"
     )
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.1, frameon=False)
+    legend_above(ax, 3 if max(map(len, bars)) < 16 else 2)
     return ax
 
 

@@ -16,11 +16,13 @@ from pertinent.plot.canvas import (
     Abscissa,
     Axes,
     axes,
+    legend_above,
     name_ticks,
     ordinate,
     plain,
     pull_panel,
     scale_for,
+    whole_ticks,
     with_residuals,
 )
 
@@ -75,7 +77,7 @@ def comparison(
         (place if number else own).line(top, trace, zorder=3, **look)
     scale_for(top, np.concatenate([data.values / width, first / width]))
     top.set_ylabel(label)
-    top.legend(loc="best" if len(data) < 5000 else "upper right")
+    legend_above(top)
     pull_panel(bottom, place, divide(data.values - first, sigma, np.nan))
     return both
 
@@ -97,7 +99,7 @@ def uncertainties(data: Measurement, *, ax: Axes | None = None) -> Axes:
         place.line(ax, np.sqrt(np.maximum(parts[name], 0)), color=colour, label=plain(name))
     ax.set_ylabel("error (%)" if relative else "error")
     ax.set_ylim(bottom=0)
-    ax.legend(loc="best" if len(data) < 5000 else "upper right", ncols=1 + (len(names) > 4))
+    legend_above(ax, 4 if max(map(len, names)) < 11 else 2)
     place.frame(ax)
     return ax
 
@@ -112,8 +114,6 @@ def matrix(
     **style: Any,
 ) -> Axes:
     """A matrix in colours, row 0 at the bottom. Zero is white."""
-    from matplotlib.ticker import MaxNLocator
-
     ax, array = axes(ax), np.asarray(values, dtype=float)
     reach = np.abs(array[np.isfinite(array)]).max(initial=0.0) or 1.0
     signed = np.any(array < -0.01 * reach)
@@ -123,7 +123,7 @@ def matrix(
     ax.figure.colorbar(image, ax=ax, label=label, pad=0.02)
     ax.set(xlabel=xlabel, ylabel=ylabel)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        whole_ticks(axis)
     return ax
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pertinent.core.errors import InputError
+from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
+from pertinent.core.response import Response
 from pertinent.report.blocks import MOST_ROWS, Picture
 from pertinent.report.provenance import provenance
 from pertinent.report.sections import blocks_of
@@ -60,12 +62,13 @@ def render(results: Any, title: str | None = None) -> str:
         {
             "name": name,
             "title": summary_of(result).title,
+            "inner": _is_part(name, named),
             "groups": [
                 (kind, list(blocks))
                 for kind, blocks in groupby(blocks_of(result), lambda block: type(block).__name__)
             ],
         }
-        for name, result in named.items()
+        for name, result in sorted(named.items(), key=lambda item: _is_input(*item, named))
     ]
     environment = Environment(
         loader=PackageLoader("pertinent.report", "."),
@@ -83,6 +86,17 @@ def render(results: Any, title: str | None = None) -> str:
         image=_image,
         most_rows=MOST_ROWS,
     )
+
+
+def _is_part(name: str, named: Mapping[str, Any]) -> bool:
+    """Whether this is ``"fit.intervals"`` or the like, which belongs under ``"fit"``."""
+    return name.rpartition(".")[0] in named
+
+
+def _is_input(name: str, result: Any, named: Mapping[str, Any]) -> bool:
+    """Whether this is what went in, which a reader wants after what came out."""
+    owner = named[name.rpartition(".")[0]] if _is_part(name, named) else result
+    return type(owner) in (Measurement, Response)
 
 
 def _named(results: Any) -> dict[str, Any]:

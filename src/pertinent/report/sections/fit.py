@@ -21,9 +21,9 @@ def blocks(fit: Fit) -> Iterator[Block]:
     facts = facts if len(facts) <= _MOST_HEADLINED else {}
     facts["χ² / ndf"] = f"{fit.chi2:{'.2f' if fit.chi2 < 1e7 else '.3g'}} / {fit.ndf}"
     facts["p-value"] = "none" if fit.p_value is None else f"{fit.p_value:.2g}"
-    facts["errors evaluated at"] = (
-        "the data" if fit.setup.covariance == "published" else "the model"
-    )
+    if any(s.motion != "fixed" for data in fit.datasets for s in data.uncertainty.values()):
+        published = fit.setup.covariance == "published"
+        facts["errors evaluated at"] = "the data" if published else "the model"
     yield Facts(facts)
     for text in dict.fromkeys(model.describe() for model in fit.models):
         if text not in fit.summary().title:

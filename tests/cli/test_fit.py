@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+
+import pertinent as pt
+
+
+@pytest.fixture
+def peelle(cli):
+    Path("two.csv").write_text("x;value;error\n1;1,0;0,1\n2;1,5;0,1\n")
+    return lambda *more: cli("fit", "two.csv", *more, "--relative", "--norm", 0.2)
+
+
+def test_peelles_problem_in_one_line(peelle):
+    assert "1.25 ± 0.27" in peelle("mu").stdout
+    assert "0.88 ± 0.22" in peelle("mu", "--published").stdout
+    assert [file.name for file in Path().iterdir()] == ["two.csv"]
+
+
+def test_options_reach_the_fit(peelle):
+    options = ["--fix", "b=0", "--bound", "a=:1.1", "--prior", "a=1.2,3", "-s", "a=1"]
+    assert peelle("a + b * x", *options, "--ensemble", 10, "-o", "out").exit_code == 0
+    stored = pt.read("out/result.json")
+    assert stored["fit"].values == {"a": 1.1, "b": 0}
+    assert stored["fit"].setup.priors[0].covariance == 9
+    assert len(stored["ensemble"].estimates) + stored["ensemble"].failed == 10
+    assert Path("out/report.html").exists()
+
+
+def test_mistakes_speak_of_options_and_not_of_tables(peelle):
+    assert "NAME=LOW:HIGH" in peelle("mu", "--bound", "mu=3").stderr
+    message = peelle("mu", "--values", "valeu").stderr
+    assert "'value'" in message
+    assert "[data]" not in message
