@@ -1,9 +1,10 @@
 """The simplest curve through points whose residual signs look random."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ from pertinent.core.records import Record
 from pertinent.ssr.signs import (
     SignTest,
     SignTests,
+    Verdict,
     count_extrema,
     partial_sum_quantile,
     run_quantile,
@@ -26,6 +28,7 @@ from pertinent.ssr.signs import (
 
 Norm: TypeAlias = Literal["l1", "l2"]
 Constraint: TypeAlias = Literal["partial_sum", "run"]
+_Fit = TypeVar("_Fit")
 
 FEWEST_POINTS = 8
 _ZERO = 1e-12  # in units of the curve's range, as is the tolerance
@@ -152,21 +155,33 @@ def curve(
 
     if threshold != "auto":
         return fitted(_threshold(threshold, constraint, len(y)))
-    ladder: list[CurveRung] = []
-    best, allowed = None, None
     loosest = run_quantile(len(y)) if constraint == "run" else loosest_threshold(len(y))
-    for rung in range(loosest, 1 if constraint == "run" else 0, -1):
-        fit = fitted(rung)
-        test = _matching(fit.tests, constraint)
-        ladder.append(CurveRung(rung, fit.extrema, test))
-        if allowed is not None and (test.verdict == "failed" or fit.extrema > allowed):
-            break
-        # A fit that fails is too stiff, so the first one that passes sets the standard.
-        if allowed is None and test.verdict != "failed":
-            allowed = fit.extrema
-        best = fit
-    assert best is not None
+    best, tried = descend(
+        map(fitted, range(loosest, 1 if constraint == "run" else 0, -1)),
+        lambda fit: (_matching(fit.tests, constraint).verdict, fit.extrema),
+    )
+    ladder = (CurveRung(f.threshold, f.extrema, _matching(f.tests, constraint)) for f in tried)
     return best.changed(ladder=tuple(ladder))
+
+
+def descend(
+    fits: Iterable[_Fit], judge: Callable[[_Fit], tuple[Verdict, int]]
+) -> tuple[_Fit, list[_Fit]]:
+    """The minimum statistic: of ever tighter `fits`, the last to pass with no extra extremum.
+
+    `judge` gives a fit's verdict and extrema. A fit that fails is too stiff, so the first that
+    passes sets the standard; if none does, the tightest is chosen. Also gives the fits tried.
+    """
+    tried: list[_Fit] = []
+    allowed = None
+    for fit in fits:
+        tried.append(fit)
+        verdict, extrema = judge(fit)
+        if allowed is not None and (verdict == "failed" or extrema > allowed):
+            return tried[-2], tried
+        if allowed is None and verdict != "failed":
+            allowed = extrema
+    return tried[-1], tried
 
 
 def loosest_threshold(n: int) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.records import Record
+from pertinent.ssr.residuals import independent_residuals
 
 Verdict: TypeAlias = Literal["passed", "failed", "untestable"]
 _SHORTEST_WINDOW = 5
@@ -158,8 +159,14 @@ def partial_sum_test(residuals: ArrayLike) -> SignTest:
     return SignTest("partial-sum", _verdict(True, ratio > 1), largest, bound, start, length, n)
 
 
-def sign_tests(residuals: ArrayLike) -> SignTests:
-    """Both tests, on residuals in the order of their abscissa."""
+def sign_tests(residuals: Any, index: int | None = None) -> SignTests:
+    """Both tests, on residuals in the order of their abscissa, or on those of a `Fit`.
+
+    A fit's residuals are sorted by x and freed of their correlations first. In a joint fit,
+    `index` says which data set to test.
+    """
+    if hasattr(residuals, "datasets"):
+        residuals = independent_residuals(residuals, index)
     return SignTests(run_test(residuals), partial_sum_test(residuals))
 
 

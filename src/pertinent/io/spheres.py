@@ -1,0 +1,159 @@
+"""Tables of sphere responses and readings, of neutron spectra, and of dose coefficients."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pertinent.core.arrays import Array
+from pertinent.core.errors import InputError, listed, unknown
+from pertinent.io.disk import PathLike
+from pertinent.io.files import read_table
+from pertinent.io.table import Table, split_unit
+from pertinent.io.table_roles import is_percent
+from pertinent.neutron.coefficients import DoseCoefficients
+from pertinent.neutron.energy import NeutronSpectrum, Per, in_mev
+from pertinent.neutron.spectrometer import Spectrometer, detector_key
+
+_UNIT = re.compile(r"(?<![a-z])[mkg]?ev(?![a-z])", re.IGNORECASE)
+_ENERGY = re.compile(
+    r"e(n|nergy|nergies)?[\s_]*(low|lo|min|high|hi|max|lower|upper)?", re.IGNORECASE
+)
+_ERROR = re.compile(r"err|unc|sig|σ|std|^sd|^u$|±|%", re.IGNORECASE)
+
+
+class Field(NamedTuple):
+    """The `readings` of one neutron field by detector, and what the table says beside them."""
+
+    readings: dict[str, float]
+    errors: dict[str, float] | None = None
+    relative_error: dict[str, float] | None = None
+    labels: dict[str, str] | None = None
+
+
+def read_spectrometer(source: PathLike | Table, unit: str | None = None) -> Spectrometer:
+    """A table with a column of energies (or two of group edges), and one for each detector.
+
+    The energy `unit` is by default the one in the header, as in ``E_MeV`` or ``Energy (eV)``.
+    """
+    table, energies, unit, names = _against_energy(source, unit)
+    responses = {split_unit(name)[0]: table.column(name) for name in names}
+    if len(responses) < len(names):
+        raise InputError(f"{table.label} names a detector twice: {listed(names)}.")
+    return Spectrometer(energies, responses, unit=unit)
+
+
+def read_spectra(
+    source: PathLike | Table, columns: str | None = None, *, per: Per = "lethargy",
+    unit: str | None = None,
+) -> NeutronSpectrum:  # fmt: skip
+    """The spectra in `columns` (``a``, ``a,b`` or ``t4*``; by default all), against energy."""
+    table, energies, unit, names = _against_energy(source, unit, columns)
+    values = np.array([table.column(name) for name in names])
+    return NeutronSpectrum(energies, values[0] if len(names) == 1 else values, per=per, unit=unit)
+
+
+def read_coefficients(
+    source: PathLike | Table, column: str | None = None, *, unit: str | None = None,
+    dose_unit: str = "pSv",
+) -> DoseCoefficients:  # fmt: skip
+    """One `column` of conversion coefficients, in `dose_unit` cm², against energy."""
+    table, energies, unit, names = _against_energy(source, unit, column)
+    if len(names) > 1:
+        raise InputError(f"{table.label} has coefficients {listed(names)}. Name one column.")
+    return DoseCoefficients(energies, table.column(names[0]), unit=unit, dose_unit=dose_unit)
+
+
+def read_fields(source: PathLike | Table, spectrometer: Spectrometer) -> list[Field]:
+    """Readings, with a row for each detector (name, reading, perhaps error) or for each field.
+
+    In the second form, columns that are not detectors label the fields.
+    """
+    table = source if isinstance(source, Table) else read_table(source)
+    known = {detector_key(name) for name in spectrometer.names}
+    bare = [split_unit(name)[0] for name in table.names]
+    detectors = [i for i, name in enumerate(bare) if table.named and detector_key(name) in known]
+    if len(detectors) < 2:
+        return [_listed_field(table, spectrometer, known)]
+    others = [i for i in range(len(bare)) if i not in detectors]
+    # A misspelt detector must not pass for a label.
+    for i in others:
+        if table.columns[i].numeric and (bare[i][0].isdigit() or _ERROR.search(bare[i])):
+            raise InputError(f"{table.label}: {unknown('detector', bare[i], spectrometer.names)}")
+    spectrometer.rows(bare[i] for i in detectors)
+    labels = {table.names[i]: table.text(i + 1) for i in others}
+    fields = []
+    for row in range(len(table)):
+        # An empty cell is a detector that was not used in that field.
+        used = [i for i in detectors if table.text(i + 1)[row].strip()]
+        readings = {bare[i]: float(table.columns[i].values[row]) for i in used}
+        for i in used:
+            if np.isnan(readings[bare[i]]):
+                cell = table.text(i + 1)[row]
+                raise InputError(
+                    f"{table.place(row)}: {bare[i]!r} has {cell!r}, which is no number."
+                )
+        fields.append(Field(readings, labels={name: cells[row] for name, cells in labels.items()}))
+    return fields
+
+
+def _listed_field(table: Table, spectrometer: Spectrometer, known: set[str]) -> Field:
+    numbered = range(1, len(table.columns) + 1)
+    hits = [sum(detector_key(cell) in known for cell in table.text(i)) for i in numbered]
+    naming = 1 + int(np.argmax(hits))
+    names = table.text(naming)
+    try:
+        spectrometer.rows(names)
+    except InputError as error:
+        raise InputError(f"{table.label}: {error}") from None
+    numeric = [i for i in numbered if i != naming and table.columns[i - 1].numeric]
+    errors = [i for i in numeric if _ERROR.search(table.columns[i - 1].name)]
+    errors = errors if table.named else numeric[1:]
+    values = [i for i in numeric if i not in errors]
+    if len(values) != 1 or len(errors) > 1:
+        raise InputError(
+            f"{table.label} has the numeric columns {listed(table.names[i - 1] for i in numeric)}. "
+            "Keep one of readings, and at most one called 'error' or 'error (%)'."
+        )
+
+    def by_name(column: int, factor: float = 1.0) -> dict[str, float]:
+        return dict(zip(names, (table.column(column) * factor).tolist(), strict=True))
+
+    readings = by_name(values[0])
+    if not errors:
+        return Field(readings)
+    if is_percent(table, errors[0] - 1) or "%" in table.names[errors[0] - 1]:
+        return Field(readings, relative_error=by_name(errors[0], 0.01))
+    if re.search("rel|frac", table.names[errors[0] - 1], re.IGNORECASE):
+        return Field(readings, relative_error=by_name(errors[0]))
+    return Field(readings, by_name(errors[0]))
+
+
+def _against_energy(
+    source: PathLike | Table, unit: str | None, columns: str | None = None
+) -> tuple[Table, Array, str, Sequence[str]]:
+    """The table, its energies or group edges with their unit, and its other columns' names."""
+    table = source if isinstance(source, Table) else read_table(source)
+    # In "fluence (1/MeV)" the unit does not make the column one of energies.
+    words = {name: _UNIT.sub("", name).strip(" _/()[],") for name in table.names}
+    energy = [name for name, word in words.items() if not word or _ENERGY.fullmatch(word)]
+    energy = energy or table.names[:1]
+    if len(energy) > 2 or len(energy) == len(table.names):
+        raise InputError(
+            f"{table.label} needs one column of energies, or two of group edges, beside its "
+            f"values. It has {listed(table.names)}."
+        )
+    labelled = {match[0] for name in energy if (match := _UNIT.search(name))}
+    units = [*labelled, *([] if unit is None else [unit])]
+    if len({float(in_mev(1.0, name)) for name in units}) != 1:
+        cause = f"is given as {listed(units)}" if units else "is not given"
+        raise InputError(
+            f"The unit of {energy[0]!r} in {table.label} {cause}. Put one in the header, as in "
+            "'E (MeV)', or give it as the unit."
+        )
+    names = [name for name in table.names if name not in energy]
+    if columns is not None:
+        names = [table.names[i] for i in table.indices(columns)]
+    edges = np.column_stack([table.column(name) for name in energy])
+    return table, edges[:, 0] if len(energy) == 1 else edges, units[0], names

@@ -1,0 +1,202 @@
+"""From sphere readings to dose."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from pertinent.core.arrays import Array, numbers
+from pertinent.core.errors import InputError, listed, unknown
+from pertinent.core.findings import Finding, ranked
+from pertinent.core.measurement import Measurement
+from pertinent.core.sources import Independent, Poisson, Shared, Source
+from pertinent.core.statistics import sigmas
+from pertinent.neutron import review
+from pertinent.neutron.coefficients import (
+    GEOMETRIES,
+    DoseCoefficients,
+    ambient_coefficients,
+    effective_coefficients,
+    effective_name,
+)
+from pertinent.neutron.energy import NeutronSpectrum
+from pertinent.neutron.result import AMBIENT, Dose, integrated, mean_energy
+from pertinent.neutron.shapes import physics_prior
+from pertinent.neutron.spectrometer import Spectrometer
+from pertinent.neutron.suspects import suspects
+from pertinent.unfolding import IterativeBayes, Method, Unfolded, unfold
+from pertinent.unfolding.gravel import GRAVEL
+from pertinent.unfolding.learned_prior.method import LearnedPrior
+from pertinent.unfolding.maxed import MAXED
+from pertinent.unfolding.ssr import SSR
+
+METHODS: Mapping[str, Method | None] = {
+    "LearnedPrior": None,
+    "SSR": SSR(),
+    "MLEM": IterativeBayes(1000),
+    "GRAVEL": GRAVEL(),
+    "MAXED": MAXED(),
+}
+
+
+def dose(
+    readings: Mapping[str, float],
+    spectrometer: Spectrometer,
+    method: Method | str | None = None,
+    *,
+    errors: Mapping[str, float] | None = None,
+    relative_error: float | Mapping[str, float] | None = None,
+    counts: bool = False,
+    calibration: float = 0.0,
+    exclude: Iterable[str] = (),
+    default: NeutronSpectrum | None = None,
+    training: NeutronSpectrum | None = None,
+    max_energy: float | None = None,
+    coefficients: Mapping[str, DoseCoefficients] | None = None,
+    level: float = 0.9,
+    per: str | None = None,
+) -> Dose:
+    """The spectrum, fluence, mean energy and doses behind `readings`, given by detector name.
+
+    Each reading has its own error: absolute `errors`, a `relative_error` (0.03 for 3%), Poisson
+    errors if they are `counts`, or several of these. `calibration` is a relative error that all
+    share. Detectors in `exclude` are left out.
+
+    `method` is ``"SSR"``, ``"MLEM"``, ``"GRAVEL"`` or ``"MAXED"``, which start from the `default`
+    spectrum (flat in lethargy if None), or any unfolding method. Without one it is `LearnedPrior`
+    on the `training` spectra, or else on `physics_shapes`. That prior also gives every other
+    method the part of its intervals that the spheres cannot see.
+
+    `max_energy` (MeV) says where the field is known to end. `coefficients` adds doses of your own
+    by name. Intervals hold at `level`. If readings are rates, `per` names their unit, as ``"s"``.
+    """
+    sigmas(level)
+    if not isinstance(spectrometer, Spectrometer) or not hasattr(readings, "keys"):
+        raise InputError("Give the readings as {detector name: reading}, then a Spectrometer.")
+    left_out = spectrometer.rows([exclude] if isinstance(exclude, str) else exclude, "exclusions")
+    rows = sorted(set(spectrometer.rows(dict(readings))) - set(left_out))
+    if len(rows) < 2:
+        raise InputError(f"A spectrum needs at least two readings, and there are {len(rows)}.")
+    data = _measurement(spectrometer, rows, readings, errors, relative_error, counts, calibration)
+    used = spectrometer.select(spectrometer.names[row] for row in rows)
+    used = used if max_energy is None else used.below(max_energy)
+    edges = used.edges
+
+    prior = physics_prior(edges) if training is None else LearnedPrior(_shapes(training, edges))
+    chosen = _method(method) or prior
+    if default is not None and isinstance(chosen, LearnedPrior):
+        raise InputError(
+            "LearnedPrior takes no default spectrum. Choose SSR, MLEM, GRAVEL or MAXED to start "
+            "from it, or give several spectra as `training`."
+        )
+    start = None if default is None else _shapes(default, edges)
+    if start is not None and len(start) != 1:
+        raise InputError(f"The default is one spectrum, not {len(start)}. Choose one.")
+    response = used.response(None if start is None else start[0])
+    spectrum = unfold(data, response, chosen, reference=prior)
+
+    tables = _tables(coefficients)
+    rate = f"/{per}" if per else ""
+    quantities = {
+        "fluence": integrated(spectrum, 1.0, level, f"cm⁻²{rate}"),
+        "mean energy": mean_energy(spectrum, edges, level),
+    }
+    for name, table in tables.items():
+        quantities[name] = integrated(
+            spectrum, table.averaged(edges), level, table.dose_unit + rate
+        )
+
+    findings = [finding for finding in spectrum.findings if finding.code not in review.REPLACED]
+    findings += review.spectrum_findings(used, spectrum.values, tables)
+    for given, what in ((default, "the default spectrum"), (training, "the training spectra")):
+        findings += () if given is None else review.left_outside(given, spectrometer.edges, what)
+    contradictions = _contradictions(used, spectrum, prior)
+    return Dose(used, spectrum, quantities, level, ranked([*contradictions, *findings]))
+
+
+def _measurement(
+    spectrometer: Spectrometer, rows: list[int], readings: Mapping[str, float],
+    errors: Mapping[str, float] | None, relative: float | Mapping[str, float] | None,
+    counts: bool, calibration: float,
+) -> Measurement:  # fmt: skip
+    names = [spectrometer.names[row] for row in rows]
+
+    def column(given: float | Mapping[str, float], what: str, most: float = np.inf) -> Array:
+        by_name = dict(given) if hasattr(given, "keys") else dict.fromkeys(names, given)  # type: ignore[arg-type]
+        by_row = dict(zip(spectrometer.rows(by_name, f"{what}s"), by_name.values(), strict=True))
+        if missing := [spectrometer.names[row] for row in rows if row not in by_row]:
+            raise InputError(f"There is no {what} for {listed(map(repr, missing))}. Give one each.")
+        for row, name in zip(rows, names, strict=True):
+            value = numbers(by_row[row], f"the {what} of {name!r}", finite=False)
+            if value.ndim or not 0 <= value < most:
+                wanted = "a fraction, such as 0.03" if most == 1 else "one number, not negative"
+                raise InputError(f"The {what} of {name!r} is {by_row[row]}. It must be {wanted}.")
+        return np.array([by_row[row] for row in rows], float)
+
+    values = column(readings, "reading")
+    sources: dict[str, Source] = {"counts": Poisson()} if counts else {}
+    own = np.full(len(rows), float(counts))
+    if errors is not None:
+        own += (sigma := column(errors, "error"))
+        sources["errors"] = Independent(sigma)
+    if relative is not None:
+        own += (share := column(relative, "relative error", 1)) * values
+        sources["relative"] = Independent(share, relative=True)
+    if not own.all():
+        exact = "The readings have" if not own.any() else f"{names[np.argmin(own > 0)]!r} has"
+        raise InputError(
+            f"{exact} no error. Give `errors`, a `relative_error` such as 0.03, or counts=True; "
+            "a reading of zero needs one of the first and the last."
+        )
+    if not 0 <= numbers(calibration, "the calibration") < 1:
+        raise InputError(f"The calibration is a fraction, such as 0.04, not {calibration}.")
+    if calibration:
+        sources["calibration"] = Shared(calibration, relative=True)
+    return Measurement(values, sources)
+
+
+def _method(given: Method | str | None) -> Method | None:
+    if not isinstance(given, str):
+        return given
+    spellings = {name.lower(): method for name, method in METHODS.items()}
+    if given.lower() not in spellings:
+        raise unknown("method", given, METHODS)
+    return spellings[given.lower()]
+
+
+def _shapes(spectra: NeutronSpectrum, edges: Array) -> Array:
+    if not isinstance(spectra, NeutronSpectrum):
+        raise InputError("Give spectra with their energies, as NeutronSpectrum(energies, values).")
+    return np.atleast_2d(spectra.regrouped(edges))
+
+
+def _tables(own: Mapping[str, DoseCoefficients] | None) -> dict[str, DoseCoefficients]:
+    own = {"own dose": own} if isinstance(own, DoseCoefficients) else dict(own or {})
+    for name, table in own.items():
+        if not isinstance(table, DoseCoefficients) or name in ("fluence", "mean energy"):
+            raise InputError(
+                f"Give the dose {name!r} as DoseCoefficients(energies, values), under its own name."
+            )
+    effective = {effective_name(name): effective_coefficients(name) for name in GEOMETRIES}
+    return {AMBIENT: ambient_coefficients(), **effective, **own}
+
+
+def _contradictions(
+    used: Spectrometer, spectrum: Unfolded, prior: LearnedPrior
+) -> Iterator[Finding]:
+    data = spectrum.data
+    own = [name for name in data.uncertainty if name != "calibration"]
+    # An empty counter is uncertain by a count.
+    at = np.where(data.values > 0, data.values, float("counts" in own))
+    sigma = np.sqrt(data.covariance(at, own).diagonal())
+    found = suspects(used.matrix, used.energies, prior.shapes, data.values, sigma)
+    if not found:
+        return
+    rows = np.setdiff1d(np.arange(len(data)), [suspect.row for suspect in found])
+    rest = used.select(used.names[row] for row in rows)
+    fluence = unfold(data.select(rows), rest.response(), prior).values
+    weights = ambient_coefficients().averaged(used.edges)
+    ratio = float(weights @ fluence / (weights @ spectrum.values))
+    for suspect in found:
+        expected = float(used.matrix[suspect.row] @ fluence)
+        value = float(data.values[suspect.row])
+        yield review.suspect_reading(suspect, used.names, value, expected, ratio)

@@ -1,0 +1,78 @@
+"""What a dosimetrist must be told about a result."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from pertinent.core.arrays import Array, divide
+from pertinent.core.errors import listed
+from pertinent.core.findings import Finding, Severity
+from pertinent.neutron.coefficients import DoseCoefficients
+from pertinent.neutron.energy import NeutronSpectrum
+from pertinent.neutron.spectrometer import Spectrometer
+from pertinent.neutron.suspects import Suspect
+
+# These are true of every field, and are said better by the intervals and by `unseen_dose`.
+REPLACED = frozenset({"regularisation_bias", "unseen_truth_bins", "negative_contents"})
+_NOTABLE, _SERIOUS = 0.002, 0.02  # shares of a dose
+_CERTAIN = 25.0  # in χ²
+
+
+def suspect_reading(
+    suspect: Suspect, names: tuple[str, ...], value: float, expected: float, dose_ratio: float
+) -> Finding:
+    """`expected` is what the other readings predict; they give `dose_ratio` times the H*(10)."""
+    name, rivals = names[suspect.row], [names[row] for row in suspect.rivals]
+    doubt = f" A fault in {listed(map(repr, rivals))} could also explain it." if rivals else ""
+    message = (
+        f"The reading of {name!r}, {value:.4g}, contradicts the others, which predict "
+        f"{expected:.3g}: without it the best χ² falls by {suspect.gain:.0f}, and H*(10) changes "
+        f"by {dose_ratio - 1:+.0%}.{doubt} It is still in the result. Check it, or exclude it."
+    )
+    facts = {"detector": name, "reading": value, "expected": expected, "chi2": suspect.gain}
+    severity: Severity = "error" if suspect.gain > _CERTAIN else "warning"
+    return Finding("suspect_reading", severity, message, facts | {"rivals": tuple(rivals)})
+
+
+def spectrum_findings(
+    spectrometer: Spectrometer, fluence: Array, coefficients: Mapping[str, DoseCoefficients]
+) -> Iterator[Finding]:
+    """Dose from energies that no sphere sees or no table covers, and negative fluence."""
+    edges, unseen = spectrometer.edges, ~spectrometer.matrix.any(axis=0)
+    for number, (name, table) in enumerate(coefficients.items()):
+        doses = np.abs(fluence) * table.averaged(edges)
+        shares = divide(doses, doses.sum())
+        if (beyond := float(shares @ table.untabulated(edges))) > _NOTABLE:
+            low, high = table.energies[[0, -1]]
+            message = (
+                f"{beyond:.1%} of {name} comes from outside {low:.3g} to {high:.3g} MeV, where its "
+                "coefficients are tabulated. The nearest one was used; give coefficients that "
+                "reach further."
+            )
+            severity: Severity = "warning" if beyond > _SERIOUS else "info"
+            yield Finding("untabulated_dose", severity, message, {"dose": name, "share": beyond})
+        if number:
+            continue
+        if (blind := float(shares @ unseen)) > _SERIOUS:
+            message = (
+                f"{blind:.0%} of {name} lies at energies that no sphere responds to, so it comes "
+                "from the prior alone. Give responses that reach further, or a highest energy."
+            )
+            yield Finding("unseen_dose", "warning", message, {"share": blind})
+        if (negative := float(shares @ (fluence < 0))) > _SERIOUS:
+            message = (
+                f"Groups with negative fluence hold {negative:.0%} of {name}. They are kept, since "
+                "clipping would bias the dose; for a positive spectrum, use SSR or MAXED."
+            )
+            yield Finding("negative_fluence", "info", message, {"share": negative})
+
+
+def left_outside(spectra: NeutronSpectrum, edges: Array, what: str) -> Iterator[Finding]:
+    """Say so if given spectra reach beyond the groups of the response."""
+    inside = divide(spectra.regrouped(edges).sum(axis=-1), spectra.fluence.sum(axis=-1), 1.0)
+    if (lost := 1 - float(np.mean(inside))) > _SERIOUS:
+        message = (
+            f"{lost:.0%} of the fluence of {what} lies outside {edges[0]:.3g} to {edges[-1]:.3g} "
+            "MeV, the range of the response, and is left out. Check the energy unit."
+        )
+        yield Finding("spectrum_outside_response", "warning", message, {"share": lost})

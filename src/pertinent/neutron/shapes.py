@@ -1,0 +1,79 @@
+"""Neutron spectra generated from the physics of sources, moderators and shields."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pertinent.core.arrays import Array, Seed
+from pertinent.core.errors import InputError
+from pertinent.neutron.energy import in_mev, overlaps, rising
+from pertinent.unfolding.learned_prior.method import LearnedPrior
+
+_FINE_EDGES = np.logspace(-10, 4, 14 * 20 + 1)
+_ENERGY = np.sqrt(_FINE_EDGES[1:] * _FINE_EDGES[:-1])
+_ROOM_TEMPERATURE = 2.53e-8  # MeV
+
+
+def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
+    """`count` plausible spectra: the share of the fluence in each group between `edges` (MeV).
+
+    Each is a random mixture of a thermal peak, a 1/E slowing-down part, a fission or evaporation
+    peak and, in some, a softer leakage peak, a line of 2 to 70 MeV, or a cascade peak. Fluence
+    below the lowest edge is counted in the first group, and that above the highest is left out.
+    """
+    bounds = in_mev(edges, "MeV")
+    if bounds.ndim != 1 or len(bounds) < 2 or (np.diff(rising(bounds)) != 1).any():
+        raise InputError("Give the edges as one rising list of energies in MeV.")
+    generator = np.random.default_rng(rng)
+
+    def between(low: float, high: float) -> Array:
+        return np.exp(generator.uniform(np.log(low), np.log(high), (count, 1)))
+
+    def sometimes(probability: float) -> Array:
+        return generator.random((count, 1)) < probability
+
+    # Per unit lethargy, fission peaks near 2 MeV and (α, n) near 4; shields soften both.
+    cascade = sometimes(0.15)
+    fast_peak = np.where(sometimes(0.5) | cascade, between(0.8, 4.5), between(0.15, 1.5))
+    slowing = (
+        -np.expm1(-((_ENERGY / np.where(sometimes(0.8), 1e-7, between(1e-7, 1e-5))) ** 2))
+        * _ENERGY ** generator.uniform(-0.2, 0.25, (count, 1))
+        * np.exp(-_ENERGY / (fast_peak * between(0.05, 1.5)))
+    )
+    # Behind a cascade's shield, evaporation neutrons are made anew; elsewhere few may be left.
+    deep = np.where(cascade, between(0.2, 3), between(0.2, 30))
+    moderated = np.where(sometimes(0.88), deep, between(0.005, 0.2))
+    thermal = moderated * np.where(sometimes(0.8), between(0.1, 3), between(0.002, 0.1))
+    line = np.where(sometimes(0.6), 14.1, between(2, 70))
+    parts = [
+        (1.0, _peak(fast_peak, between(0.8, 2.5))),
+        (moderated, slowing),
+        (thermal, _peak(2 * _ROOM_TEMPERATURE * between(0.5, 2), between(1, 2))),
+        (sometimes(0.4) * between(0.1, 20), _peak(between(0.02, 0.7), between(0.7, 3))),
+        (
+            sometimes(0.15) * between(0.1, 10) / np.maximum(moderated, 1),
+            _peak(line, between(15, 100)),
+        ),
+        (cascade * between(0.1, 2.5), _peak(between(50, 150), between(1.2, 3))),
+    ]
+    fine = sum(weight * part / part.sum(axis=1, keepdims=True) for weight, part in parts)
+    shares = overlaps(_FINE_EDGES, bounds)
+    shares[:, 0] += overlaps(_FINE_EDGES, np.array([1e-300, bounds[0]]))[:, 0]
+    grouped = fine @ shares
+    return np.asarray(grouped / grouped.sum(axis=1, keepdims=True))
+
+
+def physics_prior(edges: ArrayLike) -> LearnedPrior:
+    """`LearnedPrior` on `physics_shapes`, each free to deviate smoothly over half a decade."""
+    shapes = physics_shapes(edges)
+    decades = float(np.ptp(np.log10(edges)))
+    # Real fields differ more from these shapes than they do from each other, so leaving one out
+    # cannot choose the widths.
+    neighbours = max(32, shapes.shape[1] // 4)
+    return LearnedPrior(
+        shapes, neighbours=neighbours, width=0.18, length=round(0.5 / decades, 3), floor=0.003
+    )
+
+
+def _peak(at: Array, power: Array | float) -> Array:
+    """Eᵖ e^(−E/T) with its maximum `at`: p is 1.5 for fission, and 2 for a thermal flux."""
+    return np.asarray(np.exp(power * (np.log(_ENERGY / at) + 1 - _ENERGY / at)))
