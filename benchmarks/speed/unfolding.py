@@ -65,9 +65,9 @@ def bare_svd(matrix, start, y, variance, rank=8):
     return jacobian @ y, (jacobian * variance) @ jacobian.T
 
 
-def bare_wiener(matrix, start, y, variance):
-    operator, sigma = _second_differences(len(start), 1e-6), np.sqrt(variance)
-    inverse, model = np.linalg.inv(operator), start * y.sum() / (matrix @ start).sum()
+def bare_wiener(matrix, model, y, variance):
+    operator, sigma = _second_differences(len(model), 1e-6), np.sqrt(variance)
+    inverse = np.linalg.inv(operator)
     left, values, right = np.linalg.svd(matrix / sigma[:, None] @ inverse, False)
     power = (right @ (operator @ model)) ** 2
     jacobian = (inverse @ right.T * (values * power / (values**2 * power + 1))) @ (left.T / sigma)
@@ -118,6 +118,9 @@ def races(rng):
     for reco, truth, slack in ((40, 20, 3), (200, 100, 1.5), (1000, 500, 1.5)):
         case = problem(reco, truth)
         counts, response = case.data(rng).values, case.response
+        response = response.changed(
+            simulated=case.truth.mean() / response.simulated.mean() * response.simulated, scale=1.0
+        )
         data = pt.Measurement(counts, np.sqrt(counts), bins=response.reco_bins)
         arrays = (response.matrix, response.simulated, counts, counts)
         for job, (method, bare) in JOBS.items():

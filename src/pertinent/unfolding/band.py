@@ -21,7 +21,7 @@ class Band(Record):
     @property
     def variance(self) -> Array:
         """The diagonal of the covariance."""
-        return np.maximum(np.diagonal(self.covariance, axis1=-2, axis2=-1), 0)
+        return np.asarray(np.maximum(self.covariance.diagonal(0, -2, -1), 0))
 
     def mapped(self, matrix: Array) -> "Band":
         """The band of ``matrix @ estimate``."""

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, divide, numbers, require
 from pertinent.core.errors import InputError, unknown
@@ -37,7 +38,7 @@ class IterativeBayes(Method):
     setting = "iterations"
 
     iterations: int | None = None
-    start: Any = "simulation"
+    start: Literal["simulation", "flat"] | ArrayLike = "simulation"
     choose: Criterion = "error"
 
     def __post_init__(self) -> None:

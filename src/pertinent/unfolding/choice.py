@@ -131,11 +131,11 @@ def check_criterion(name: str) -> None:
 
 
 class Choice(NamedTuple):
-    """For each row, the candidate `strengths`, their `scores`, and the `index` of the lowest."""
+    """For each row, the candidate `strengths`, their `scores`, and the index of the `best`."""
 
     strengths: Array
     scores: Array
-    index: Array
+    best: Array
 
     @classmethod
     def of(cls, path: Path, observed: Observed, criterion: str) -> "Choice":
@@ -148,12 +148,12 @@ class Choice(NamedTuple):
     @property
     def strength(self) -> Array:
         """The chosen strength of each row."""
-        return np.asarray(self.strengths[np.arange(len(self.index)), self.index])
+        return np.asarray(self.strengths[np.arange(len(self.best)), self.best])
 
     def notes(self, setting: str, criterion: str, labels: Array | None = None) -> Notes:
         """The choice for row 0, as the value of the method's `setting`."""
         candidates = first(self.strengths if labels is None else labels, 1)
-        index, scores = int(self.index[0]), self.scores[0]
+        index, scores = int(self.best[0]), self.scores[0]
         chosen, tried = candidates[index].item(), np.isfinite(scores)
         details = {setting: chosen, "candidates": candidates[tried], "scores": scores[tried]}
         message = f"The criterion {criterion!r} chose {setting} = {chosen:.4g}."

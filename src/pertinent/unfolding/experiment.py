@@ -160,6 +160,11 @@ class UnfoldingExperiment:
         return self.result.view.values(self.contents)
 
     @property
+    def adaptive(self) -> bool:
+        """Whether the smearing varies from toy to toy, which adds to the spread but to no error."""
+        return self.result.method.adaptive
+
+    @property
     def batch_size(self) -> int:
         """As many rows as keep the work in the cache."""
         reco, truth = self.result.response.matrix.shape

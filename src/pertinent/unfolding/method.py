@@ -76,6 +76,11 @@ class Method(Record):
 
     setting: ClassVar[str | None] = None
 
+    @property
+    def adaptive(self) -> bool:
+        """Whether the data decide how much is smoothed, so that the smearing varies with them."""
+        return self.setting is not None and getattr(self, self.setting, None) is None
+
     def at(self, strength: float) -> Self:
         """This method with its `setting` fixed."""
         changes: dict[str, Any] = {str(self.setting): strength}

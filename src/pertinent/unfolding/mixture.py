@@ -106,18 +106,22 @@ def posterior_solution(
     covariance: Callable[[], Array],
     notes: Callable[[], Notes] = Notes,
     status: Array | None = None,
+    between: Callable[[], Array] | None = None,
 ) -> Solution:
     """The solution for a posterior `mean` and `covariance`, found with the data's `noise`.
 
-    Whatever the prior, the mean's Jacobian is ``covariance Rᵀ noise⁻¹``, so it is exact for a
-    mixture whose weights follow the data. The band gains the sources that `noise` leaves out.
+    Whatever the prior, the mean's Jacobian is ``covariance Rᵀ noise⁻¹``. If the covariance
+    `between` a mixture's components is given apart, it enters only the band, and the Jacobian is
+    that at fixed weights. It then does not lean toward the noise in the data, so the χ² of a
+    rebinned result stays calibrated. The band gains the sources that `noise` leaves out.
     """
     spread = cache(covariance)
 
     def band() -> Band:
         jacobian = solution.jacobian
         total = observed.carried(jacobian, observed.pilot).dense()
-        return Band(np.zeros_like(mean), spread() + total - noise.mapped(jacobian).dense())
+        own = spread() if between is None else spread() + between()
+        return Band(np.zeros_like(mean), own + total - noise.mapped(jacobian).dense())
 
     solution: Solution = weighted_solution(
         observed, noise, mean, spread, band=band, notes=notes, status=status

@@ -159,7 +159,7 @@ class Observed:
         truth, inverse = scaled, 1 / (efficiency + _TINY)
         for _ in range(_PILOT_STEPS):
             truth = truth * inverse * (size / (truth.dot(matrix.T) + _TINY)).dot(matrix)
-        return np.where(efficiency, truth, scaled)
+        return np.asarray(np.where(efficiency, truth, scaled))
 
     @cached_property
     def expected(self) -> Array:
@@ -200,8 +200,10 @@ class Observed:
             at = Prediction(np.maximum(at.values, least), truth)
         part = moving.covariance(at).base
         if part.full and np.all(part.rank == part.size):
+            # The variance of the normalisation goes down to what each bin's own noise leaves.
             loose = divide(1.0, part.chi2(at.values))
-            tight = divide(1.0, divide(at.values**2, part.diagonal()).sum(axis=-1))
+            alone = part.whiten(at.values[..., None] * np.eye(part.size))
+            tight = divide(1.0, np.sum(alone**2, axis=(-1, -2)))
             shift = at.values * np.sqrt(np.maximum(loose - tight, 0))[..., None]
             part = Covariance(matrix=part.dense() - shift[..., :, None] * shift[..., None, :])
         part = self.problem.corrected(part)

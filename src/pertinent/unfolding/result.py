@@ -12,11 +12,8 @@ from pertinent.core.arrays import Array, frozen
 from pertinent.core.batch import Batch
 from pertinent.core.display import Summary, rounded
 from pertinent.core.errors import InputError
-from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
 from pertinent.core.response import Response
-from pertinent.core.smearing import Smearing
-from pertinent.core.sources import Source
 from pertinent.unfolding.band import Band
 from pertinent.unfolding.method import Method
 from pertinent.unfolding.origin import Normalised, Unfolding, smearing_of
@@ -40,6 +37,22 @@ class Unfolded(Measurement):
     origin: Unfolding
     view: View
 
+    if not TYPE_CHECKING:
+        # These fields are filled when first read. To a type checker they stay plain fields.
+
+        @cached_property
+        def uncertainty(self):
+            return self.origin.sources
+
+        @cached_property
+        def smearing(self):
+            origin, problem = self.origin, self.origin.problem
+            return smearing_of(problem, origin.link, origin.values, problem.data.values)
+
+        @cached_property
+        def findings(self):
+            return self.origin.findings
+
     @staticmethod
     def of(origin: Unfolding) -> "Unfolded":
         """The contents of the response's truth bins."""
@@ -60,19 +73,6 @@ class Unfolded(Measurement):
     def whole(self) -> "Unfolded":
         """The result as `unfold` gave it, before any rebinning or normalising."""
         return Unfolded.of(self.origin)
-
-    @cached_property
-    def uncertainty(self) -> Mapping[str, Source]:
-        return self.origin.sources
-
-    @cached_property
-    def smearing(self) -> Smearing:
-        origin = self.origin
-        return smearing_of(origin.problem, origin.link, origin.values, origin.problem.data.values)
-
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        return self.origin.findings
 
     @property
     def data(self) -> Measurement:
@@ -140,7 +140,7 @@ class Unfolded(Measurement):
         slope = (np.eye(len(self)) - np.outer(shape, volumes)) / total
         linear = self.transformed(slope, x=self.x, bins=self.bins, density=self.density)
         view = self.view.normalised(volumes)
-        assert view.total is not None
+        assert view.total is not None and linear.smearing is not None
         matrix = linear.smearing.matrix * total + np.outer(shape, view.total)
         return linear.changed(
             values=frozen(shape),

@@ -43,11 +43,13 @@ def simulation_covariance(observed: Observed, solution: Solution) -> Array:
 
     half = (column * missed) @ np.transpose(column) / 2
     for block, u in by_reco:
-        half += block @ sum(other * (variance @ (u * w)) for other, w in by_reco).T / 2
+        partner = sum(other * (variance @ (u * w)) for other, w in by_reco) / 2
+        half += block @ np.transpose(partner)
     for block, v in by_truth:
         partner = sum(other * ((v * w) @ variance) for other, w in by_truth) / 2
         weighted = variance * v[:, None]
-        half += block @ (partner + sum((other @ weighted) * u for other, u in by_reco)).T
+        mixed = sum((other @ weighted) * u for other, u in by_reco)
+        half += block @ np.transpose(partner + mixed)
     return np.asarray(half + half.T)
 
 

@@ -83,20 +83,26 @@ def _solve(grid: _Grid, observed: Observed) -> Solution:
     shift = (weights[:, None] @ shifts)[:, 0]
     mean = unit * (shift + (level - np.sum(slope * shift, axis=-1))[:, None])
     table = weights.reshape(len(weights), len(factors), -1)
+    outer = unit[..., :, None] * unit[..., None, :]
 
-    def covariance() -> Array:
-        spread = mixture.scatter(weights, shifts - shift[:, None])
-        for index, (modes, update) in enumerate(zip(families, updates, strict=True)):
-            spread += modes.covariance((table[:, index, None] @ update[2])[:, 0])
-        # The constant falls as the deviations rise, and has a variance of its own.
+    def of_truth(spread: Array) -> Array:
+        """A covariance of the deviations, with the constant that falls as they rise."""
         lean = apply(spread, np.broadcast_to(slope, shift.shape))
-        lean -= (np.sum(lean * slope, axis=-1) + level_variance)[:, None] / 2
-        spread -= lean[:, :, None] + lean[:, None]
-        spread *= unit[..., :, None] * unit[..., None, :]
-        return spread
+        lean -= np.sum(lean * slope, axis=-1, keepdims=True) / 2
+        return np.asarray((spread - lean[:, :, None] - lean[:, None]) * outer)
+
+    def within() -> Array:
+        spread = sum(
+            modes.covariance((table[:, index, None] @ update[2])[:, 0])
+            for index, (modes, update) in enumerate(zip(families, updates, strict=True))
+        )
+        return np.asarray(of_truth(np.asarray(spread)) + level_variance[..., None, None] * outer)
+
+    def between() -> Array:
+        return of_truth(mixture.scatter(weights, shifts - shift[:, None]))
 
     notes = partial(_notes, grid, table[0].reshape(len(grid.lengths), 2, -1).sum(axis=1))
-    return mixture.posterior_solution(observed, noise, mean, covariance, notes)
+    return mixture.posterior_solution(observed, noise, mean, within, notes, between=between)
 
 
 def _notes(grid: _Grid, weights: Array) -> Notes:

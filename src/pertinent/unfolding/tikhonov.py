@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, divide, numbers, require
 from pertinent.core.errors import InputError, unknown
@@ -44,7 +45,7 @@ class Tikhonov(Method):
 
     strength: float | None = None
     penalty: Literal["size", "slope", "curvature"] = "curvature"
-    bias: Any = None
+    bias: Literal["simulation"] | ArrayLike | None = None
     on: Literal["contents", "density", "ratio"] = "contents"
     choose: Criterion = "error"
 

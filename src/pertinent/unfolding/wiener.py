@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, apply, divide, numbers
 from pertinent.core.errors import InputError
@@ -30,7 +30,7 @@ class WienerSVD(Method):
 
     derivative: int = 2
     norm_power: float = 0.0
-    model: Any = None
+    model: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         if self.derivative not in (0, 1, 2):
@@ -68,7 +68,7 @@ class WienerSVD(Method):
             for after in geometry.successors(response)
         ]
         # Only CᵀC matters, so the differences along several axes make one square matrix.
-        return steps[0] if len(steps) == 1 else np.linalg.qr(np.concatenate(steps), mode="r")
+        return steps[0] if len(steps) == 1 else np.asarray(np.linalg.qr(np.vstack(steps), "r"))
 
 
 def _solve(
@@ -84,6 +84,16 @@ def _solve(
     jacobian = (shapes * (left * singular)[..., None, :]) @ whitener.adjoint(patterns)
     values = apply(jacobian, observed.values)
 
+    def differentiate() -> Array:
+        if model is not None or observed.expected_slope is None:
+            return np.asarray(jacobian)
+        # The model is scaled to the data's total, and the filter opens as that grows.
+        amounts = apply(patterns, whitener.whiten(observed.values[:, None])[:, 0]) * singular
+        growth = apply(shapes, 2 * amounts * left / (singular**2 * power + 1))
+        return np.asarray(
+            jacobian + divide(growth, observed.values.sum(axis=1)[:, None])[..., None]
+        )
+
     def sensitivity() -> Sensitivity:
         """With the filter's expectation of the signal held, as a prior would be."""
         pulls = observed.noise.solve(observed.values - values @ observed.matrix.T)
@@ -91,4 +101,4 @@ def _solve(
         return Sensitivity(values[:1], pulls[:1], [(-first(jacobian), posterior)])
 
     notes = partial(Notes, {"derivative": derivative, "filter": first(singular**2 * left, 1)})
-    return Solution(values, lambda: jacobian, sensitivity=sensitivity, notes=notes)
+    return Solution(values, differentiate, sensitivity=sensitivity, notes=notes)

@@ -3,35 +3,67 @@
 from typing import Any
 
 from pertinent.analysis.context import Context
-from pertinent.analysis.frame import Forwarding, Step
+from pertinent.analysis.frame import Forwarding, Step, located
 from pertinent.core.errors import InputError
+from pertinent.core.histograms import contents
 from pertinent.core.response import Response
+
+_HISTOGRAMS = ("missed", "fakes", "generated", "reconstructed")
 
 
 class ResponseTable(Step, Forwarding):
-    """A `matrix`, simulated counts (`matched`), or simulated events (`truth` and `reco`)."""
+    """A `matrix`, simulated counts (`matched`), or simulated events (`truth` and `reco`).
+
+    Events are arrays, or with `tree` the names of its branches, which are read in chunks.
+    """
 
     stage = 20
     matrix: Any = None
     matched: Any = None
+    tree: str | None = None
     truth: Any = None
     reco: Any = None
+    truth_bins: Any = None
+    reco_bins: Any = None
 
     def run(self, context: Context) -> Response:
         options = self.options
-        for key in options.keys() & {"truth_bins", "reco_bins"}:
-            if isinstance(options[key], str):
-                options[key] = context.array(options[key], finite=False)
-        for key in options.keys() & {"missed", "fakes", "generated", "reconstructed"}:
-            options[key] = context.array(options[key])
-        match [
-            key for key in ("matrix", "matched", "truth", "reco") if key in self.model_fields_set
-        ]:
+        for key in ("truth_bins", "reco_bins"):
+            if (given := getattr(self, key)) is not None:
+                with located(key):
+                    options[key] = context.bins(given)
+        forms = ("matrix", "matched", "tree", "truth", "reco")
+        match [key for key in forms if key in self.model_fields_set]:
             case ["matrix"]:
-                return context.call(Response, options, context.array(self.matrix))
+                return self._from_matrix(context, options)
             case ["matched"]:
-                return context.call(Response.from_counts, options, context.array(self.matched))
+                for key in options.keys() & _HISTOGRAMS:
+                    options[key] = _histogram(context, options[key], key)
+                matched = _histogram(context, self.matched, "matched")
+                return context.call(Response.from_counts, options, matched)
             case ["truth", "reco"]:
                 events = (context.array(side, finite=False) for side in (self.truth, self.reco))
                 return context.call(Response.from_events, options, *events)
-        raise InputError("Give one of: `matrix`; `matched`; `truth` and `reco`.")
+            case ["tree", "truth", "reco"]:
+                from pertinent.io import read_response
+
+                with context.files() as files:
+                    sides = {"truth": self.truth, "reco": self.reco}
+                    return context.call(read_response, options, self.tree, files=files, **sides)
+        raise InputError(
+            "Give one of: `matrix`; `matched`; `truth` and `reco`, perhaps with `tree`."
+        )
+
+    def _from_matrix(self, context: Context, options: dict[str, Any]) -> Response:
+        matrix = _histogram(context, self.matrix, "matrix")
+        if hasattr(matrix, "axes") and len(matrix.axes) == 2:
+            options = {"reco_bins": matrix.axes[0], "truth_bins": matrix.axes[1]} | options
+        return context.call(Response, options, contents(matrix, "the response").values)
+
+
+def _histogram(context: Context, given: Any, key: str) -> Any:
+    with located(key):
+        if not isinstance(given, str):
+            return context.array(given)
+        with context.files() as files:
+            return files.histogram(given)
