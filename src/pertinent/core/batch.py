@@ -43,6 +43,10 @@ class Uncertainty:
 
     def covariance(self, at: Prediction) -> Covariance:
         """The sum of all sources at a prediction."""
+        if len(self.sources) == 1:
+            (source,) = self.sources.values()
+            if source.motion == "other":
+                return source.covariance(at, self.data)
         scaled = None if self._fractions is None else self._fractions.scaled(at.values)
         parts = [self._fixed, scaled, self._sum("other", at)]
         return Covariance.total((part for part in parts if part is not None), len(self.data))

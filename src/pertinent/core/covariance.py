@@ -154,6 +154,8 @@ class Covariance:
                 f"A dense covariance may have {MOST_DENSE:,} bins at most, and this has "
                 f"{self.size:,}. Give every bin an independent error, or select fewer bins."
             )
+        if self.matrix is not None and self.variance is None and self.shifts is None:
+            return self.matrix.copy()
         outer = None if self.shifts is None else transposed(self.shifts) @ self.shifts
         batch = () if self.variance is None else self.variance.shape[:-1]
         result = np.asarray(_sum([np.zeros((*batch, *self.shape)), self.matrix, outer]))

@@ -201,7 +201,7 @@ class Matrix(Source):
 
     def __init__(self, covariance: ArrayLike, relative: bool = False) -> None:
         unit, asymmetry = checked_covariance(covariance, "the covariance")
-        self._set(matrix=unit.matrix, relative=bool(relative), asymmetry=asymmetry, _unit=unit)
+        self._set(matrix=unit.matrix, relative=bool(relative), asymmetry=asymmetry, unit=unit)
 
     @classmethod
     def trusted(cls, matrix: Array, relative: bool = False) -> "Matrix":
@@ -209,7 +209,7 @@ class Matrix(Source):
         return cls.assemble(matrix=frozen(matrix), relative=relative, asymmetry=0.0)
 
     @cached_property
-    def _unit(self) -> Covariance:
+    def unit(self) -> Covariance:
         return Covariance(matrix=self.matrix)
 
     @property
@@ -217,7 +217,7 @@ class Matrix(Source):
         return "proportional" if self.relative else "fixed"
 
     def covariance(self, at: Prediction, data: Array) -> Covariance:
-        return self._unit.scaled(at.values) if self.relative else self._unit
+        return self.unit.scaled(at.values) if self.relative else self.unit
 
     def fitted(self, shape: tuple[int, ...], name: str) -> Source:
         if len(self.matrix) != np.prod(shape):
@@ -235,7 +235,7 @@ class Matrix(Source):
                 f"{self.asymmetry:.1g}, as rounding would make them. Its two halves were averaged."
             )
             found.append(Finding("rounded_asymmetry", "info", message, {"size": self.asymmetry}))
-        lowest = getattr(self._unit.whitener, "lowest", 0.0)
+        lowest = getattr(self.unit.whitener, "lowest", 0.0)
         if lowest < -1e-9:
             message = (
                 f"The correlations of {name!r} have a negative eigenvalue, {lowest:.2g}, as "

@@ -1,17 +1,27 @@
 """Tail probabilities, without the cost of importing scipy.stats."""
 
+import math
 from statistics import NormalDist
 
 from pertinent.core.errors import InputError
 
 ONE_SIGMA = 0.6826894921370859
+_LONGEST_SUM = 1000
 
 
 def chi2_p_value(chi2: float, ndf: float) -> float | None:
     """The probability of a larger χ², or None without degrees of freedom."""
-    from scipy.special import chdtrc
+    if ndf <= 0:
+        return None
+    if ndf % 1 or ndf > _LONGEST_SUM or not 0 < chi2 < math.inf:
+        from scipy.special import chdtrc
 
-    return float(chdtrc(ndf, max(chi2, 0.0))) if ndf > 0 else None
+        return float(chdtrc(ndf, max(chi2, 0.0)))
+    # For a whole ndf the tail is a finite sum, which spares a short program the import of SciPy.
+    half, odd = chi2 / 2, ndf % 2 / 2
+    powers = (index + odd for index in range(int(ndf) // 2))
+    terms = (math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
+    return min(sum(terms, math.erfc(math.sqrt(half)) if odd else 0.0), 1.0)
 
 
 def sigmas(level: float) -> float:

@@ -59,7 +59,9 @@ def band(
     like = problem.measurements[index] if like is None else like
     at, slopes = part.linearise(theta)
     where = {"x": like.x, "bins": like.bins, "density": like.density, "unit": like.unit}
-    return _propagated(at.values[0], slopes[0], covariance, **where)
+    fitted = _propagated(at.values[0], slopes[0], covariance, **where)
+    own = problem.setup.models[index].own_sources(like, problem.setup.models)
+    return fitted.with_sources(own) if own else fitted
 
 
 def quantities(values: Mapping[str, float], covariance: Array, given: Any) -> Measurement:

@@ -37,8 +37,8 @@ class Minimum(NamedTuple):
         place = ", ".join(f"{n} = {v:.6g}" for n, v in list(zip(free, theta, strict=True))[:12])
         if self.status == Status.NOT_FINITE:
             return FitError(
-                f"The model or its derivatives are not finite at {place}, nor at the other starts "
-                "that were tried. Give start values at which they are."
+                f"The model or its derivatives are not finite at {place}. "
+                "Give start values at which they are."
             )
         if self.status == Status.NOT_CONVERGED:
             return FitError(
@@ -47,10 +47,11 @@ class Minimum(NamedTuple):
             )
         lost = [name for name, gone in zip(free, self.solution.lost[0], strict=True) if gone]
         rank = int(sum(term.rank(self.solution.theta).sum() for term in self.terms))
+        idle = not self.solution.covariance[0].diagonal()[self.solution.lost[0]].any()
         cause = (
             f"{listed(lost)} cannot be told apart: only a combination changes the prediction"
-            if len(lost) > 1
-            else f"{lost[0]} does not change the prediction"
+            if not idle
+            else f"{listed(lost)} cannot be fitted: nothing in the prediction depends on that"
         )
         if rank < len(free):
             cause += f". The data hold {rank} independent values for {len(free)} parameters"
@@ -76,10 +77,12 @@ def minimise(
         found = rough.search(theta, open_, starts or _DEFAULT_STARTS, np.random.default_rng(rng))
         theta = np.concatenate([theta, found]) if open_ is everything else found
     first = _best_of(problem, rough.near(theta) if rough and moves else theta)
-    if first.status == Status.OK or starts == 1:
+    # Among many parameters, random starts are dear and find nothing.
+    rescues = min(_RESCUE_STARTS, 500 // theta.shape[1] ** 2)
+    if first.status == Status.OK or starts == 1 or not rescues:
         return first
     rough = rough or Rough(problem)
-    found = rough.search(theta[:1], everything, _RESCUE_STARTS, np.random.default_rng(rng))
+    found = rough.search(theta[:1], everything, rescues, np.random.default_rng(rng))
     second = _best_of(problem, rough.near(found))
     if second.status != Status.OK:
         return second if first.status == Status.NOT_FINITE else first
@@ -142,6 +145,16 @@ def _best_of(problem: Problem, theta: Array) -> Minimum:
     return best
 
 
+def _excusing_idle(problem: Problem, solution: Solution) -> Solution:
+    """A peak whose height is at its bound of zero has no position, and that is no failure."""
+    theta, lost = solution.theta[0], solution.lost[0]
+    on_bound = (theta == problem.low) | (theta == problem.high)
+    idle = not solution.covariance[0].diagonal()[lost].any()
+    if solution.status[0] == Status.SINGULAR and idle and (on_bound & ~lost).any():
+        return solution._replace(status=np.array([Status.OK]))
+    return solution
+
+
 def _polished(problem: Problem, theta: Array) -> Minimum:
     """Solve, and solve again for as long as the solution asks for a more exact problem."""
     for attempt in range(6):
@@ -151,6 +164,7 @@ def _polished(problem: Problem, theta: Array) -> Minimum:
         if solution.status[0] == Status.NOT_FINITE:
             break
         theta = solution.theta
+        solution = _excusing_idle(problem, solution)
         with np.errstate(all="ignore"):
             better = problem.refined(theta)
         if solution.condition[0] > 1e3 * theta.size or solution.status[0] != Status.OK:

@@ -1,7 +1,7 @@
 """A setup made ready for the loop: models bound to their data, and parameters in one order."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -85,11 +85,11 @@ class Problem:
         return [linked, *alone] if linked else alone
 
     def _term(self, group: Sequence[int], parts: Sequence[Part], published: bool) -> DataTerm:
-        kind = DataTerm
-        if any(self.setup.models[index].has_statistics for index in group):
-            from pertinent.fitting.template_term import TemplateTerm
+        kind: Callable[..., DataTerm] = DataTerm
+        if any(self.setup.models[index].is_template for index in group):
+            from pertinent.fitting.template_term import template_term
 
-            kind = TemplateTerm
+            kind = template_term
         return kind(
             [parts[index] for index in group], self.shared if len(group) > 1 else (), published
         )

@@ -13,7 +13,7 @@ from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
-from pertinent.core.statistics import ONE_SIGMA, chi2_p_value
+from pertinent.core.statistics import ONE_SIGMA
 from pertinent.fitting import budget, derived, profile
 from pertinent.fitting.minimum import Minimum
 from pertinent.fitting.problem import Problem
@@ -51,12 +51,14 @@ class Fit(Displayed, Record):
         placement = problem.placement(problem.names)
         covariance = np.zeros((len(problem.names),) * 2)
         covariance[placement.own[:, None], placement.own] = solution.covariance[0]
+        errors = np.sqrt(covariance.diagonal())
+        errors[placement.own[solution.lost[0]]] = np.inf
         predictions = [part.predict(solution.theta) for part in problem.parts]
         result = cls(
             values=dict(
                 zip(problem.names, placement.gather(solution.theta)[0].tolist(), strict=True)
             ),
-            errors=dict(zip(problem.names, np.sqrt(covariance.diagonal()).tolist(), strict=True)),
+            errors=dict(zip(problem.names, errors.tolist(), strict=True)),
             covariance=frozen((covariance + covariance.T) / 2),
             predictions=tuple(frozen(at.values[0]) for at in predictions),
             truths=tuple(frozen(np.asarray(at.truth)[0]) for at in predictions),
@@ -114,7 +116,16 @@ class Fit(Displayed, Record):
     @cached_property
     def p_value(self) -> float | None:
         """The probability of a worse χ², or None when ndf is zero."""
-        return chi2_p_value(self.chi2, self.ndf)
+        from pertinent.fitting.goodness import p_value
+
+        return p_value(self)
+
+    @cached_property
+    def fractions(self) -> Any:
+        """For templates, each class's share of the total yield, with their covariance."""
+        from pertinent.fitting.template_fractions import fractions
+
+        return fractions(self)
 
     @cached_property
     def problem(self) -> Problem:
@@ -168,6 +179,8 @@ class Fit(Displayed, Record):
             raise InputError(f"The parameter {name!r} is fixed, so it has no interval.")
         if name not in self.values:
             raise unknown("parameter", name, self.values)
+        if self.errors[name] == np.inf:
+            raise InputError(f"The parameter {name!r} has no effect here, so it has no interval.")
         return self.free.index(name)
 
     @cached_property

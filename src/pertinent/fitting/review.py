@@ -6,6 +6,7 @@ from pertinent.core.errors import listed
 from pertinent.core.findings import Finding
 from pertinent.core.sources import Poisson, Prediction
 from pertinent.fitting.budget import dataset_label
+from pertinent.fitting.goodness import has_few_counts
 from pertinent.fitting.result import Fit
 from pertinent.fitting.terms import PINNED
 
@@ -14,7 +15,7 @@ _POOR = 1e-3
 
 def findings(fit: Fit) -> list[Finding]:
     """What a reader must know about the minimum."""
-    found = [*_bounds(fit), *_goodness(fit)]
+    found = [*_bounds(fit), *_idle(fit), *_goodness(fit)]
     complete = fit.ndf + len(fit.free) == sum(map(len, fit.datasets)) + sum(
         len(p.names) for p in fit.setup.priors
     )
@@ -42,9 +43,21 @@ def _bounds(fit: Fit) -> list[Finding]:
     return [Finding("at_bound", "warning", message, {name: fit.values[name] for name in held})]
 
 
+def _idle(fit: Fit) -> list[Finding]:
+    idle = [name for name, error in fit.errors.items() if error == np.inf]
+    if not idle:
+        return []
+    message = (
+        f"With another parameter at its bound, the prediction does not depend on {listed(idle)}. "
+        "Such a value means nothing, and its error is infinite. Fix it to set a limit."
+    )
+    return [Finding("undetermined", "warning", message, {"parameters": idle})]
+
+
 def _goodness(fit: Fit) -> list[Finding]:
     # Within two standard deviations there is nothing to say, and no p-value need be computed.
-    if fit.ndf <= 0 or abs(fit.chi2 - fit.ndf) < 2 * np.sqrt(2 * fit.ndf) or fit.p_value is None:
+    ordinary = abs(fit.chi2 - fit.ndf) < 2 * np.sqrt(2 * abs(fit.ndf)) and not has_few_counts(fit)
+    if fit.ndf <= 0 or ordinary or fit.p_value is None:
         return []
     numbers = {"chi2": fit.chi2, "ndf": fit.ndf, "p_value": fit.p_value}
     test = f"χ² = {fit.chi2:.4g} for ndf = {fit.ndf}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from pertinent.checks.audit import guard
 from pertinent.core.arrays import Seed
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding, ranked
@@ -77,7 +78,7 @@ def fit(
         joint=not isinstance(data, Measurement),
     )
     first = setup.values_by_name(start, "start", names) | held
-    findings: list[Finding] = [f for each in datasets for f in each.findings]
+    findings: list[Finding] = [f for each in datasets for f in (*each.findings, *guard(each))]
 
     def solved(problem: Problem, near: Mapping[str, float] | None = None) -> Minimum:
         return minimise(problem, near or first, None if near else starts, rng)
@@ -90,3 +91,11 @@ def fit(
     findings += [f for index, each in enumerate(models) for f in each.review(result, index)]
     result._set(findings=ranked(findings))
     return result
+
+
+def refit(result: Fit, start: Mapping[str, float] | None = None, **changes: Any) -> Fit:
+    """The same fit again, from `start` or else its values, with some arguments of `fit` changed."""
+    old = result.repeatable().setup
+    arguments: dict[str, Any] = {"data": result.data, "model": result.model, "priors": old.priors}
+    arguments |= {key: getattr(old, key) for key in ("bounds", "fixed", "covariance", "shared")}
+    return fit(start={**result.values, **(start or {})}, **(arguments | changes))

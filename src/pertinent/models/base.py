@@ -102,6 +102,9 @@ class LinearPredictor(Predictor):
 class Model(Record):
     """Something that can be fitted. What the user passes to `fit` overrides its defaults."""
 
+    # Templates have a likelihood of their own.
+    is_template = False
+
     def bind(self, domain: Domain) -> Predictor:
         """The model made ready for the points or bins of `domain`."""
         raise NotImplementedError

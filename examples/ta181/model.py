@@ -1,0 +1,76 @@
+"""Neutron transmission through Ta-181: single-level Breit-Wigner resonances.
+
+Each resonance is Doppler broadened (a Voigt profile), and the transmission is then folded with a
+Gaussian energy resolution. Constants and resonances are from JEFF-3.3 (OECD NEA); the samples are
+those of J. M. Brown et al., doi:10.1080/00295639.2023.2249786.
+"""
+
+import inspect
+
+import numpy as np
+from scipy.special import wofz
+
+SPIN, MASS_RATIO, RADIUS = 3.5, 179.393, 0.78  # the radius in 1e-12 cm, so that areas are barns
+KT = 8.617333e-5 * 294.26  # eV
+RESOLUTION = 2.5e-4  # of the energy
+THICKNESS = {"1mm": 0.00566, "3mm": 0.017131}  # atoms a barn
+FITTED = (194.0, 238.0)  # eV: resonances in this range are free
+WINDOW = (200.0, 237.5)  # eV: the data that are fitted
+GRID = np.arange(199.0, 238.5, 0.04)
+
+
+def wave_number(energy):
+    return 2.196771e-3 * MASS_RATIO / (MASS_RATIO + 1) * np.sqrt(energy)
+
+
+def cross_section(energy, spin, neutron_width, capture_width):
+    """The resonances' part of the total cross section on `GRID`, in barns."""
+    energy, spin, neutron_width, capture_width = (
+        np.asarray(column)[:, None] for column in (energy, spin, neutron_width, capture_width)
+    )
+    k = wave_number(GRID)
+    neutron = neutron_width * np.sqrt(GRID / np.abs(energy))
+    doppler = np.sqrt(4 * KT * GRID / MASS_RATIO)
+    shape = wofz((GRID - energy + 0.5j * (neutron + capture_width)) / doppler)
+    weight = (2 * spin + 1) / (2 * (2 * SPIN + 1))
+    phase = np.exp(-2j * k * RADIUS)
+    peaks = weight * neutron * np.sqrt(np.pi) / (2 * doppler) * (shape * phase).real
+    return 4 * np.pi / k**2 * peaks.sum(axis=0)
+
+
+class Transmission:
+    """The model for one sample, with the energy ``E<i>`` and neutron width ``G<i>`` of each
+    resonance in `FITTED` free. `resonances` has columns of energy, spin and both widths, in eV."""
+
+    __name__ = "Breit-Wigner transmission"
+
+    def __init__(self, resonances, sample):
+        free = (resonances[:, 0] > FITTED[0]) & (resonances[:, 0] < FITTED[1])
+        self.free, self.thickness = resonances[free], THICKNESS[sample]
+        k = wave_number(GRID)
+        self.rest = 4 * np.pi * (np.sin(k * RADIUS) / k) ** 2 + cross_section(*resonances[~free].T)
+        numbers = range(1, len(self.free) + 1)
+        self.names = [f"E{i}" for i in numbers] + [f"G{i}" for i in numbers]
+        self.__signature__ = inspect.Signature(
+            inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY)
+            for name in ["x", *self.names]
+        )
+        self._folding = (None, None)
+
+    def start(self, width_factor=1.0):
+        """JEFF's values, with the neutron widths scaled."""
+        values = [*self.free[:, 0], *self.free[:, 2] * width_factor]
+        return dict(zip(self.names, values, strict=True))
+
+    def bounds(self):
+        """Energies within 1 eV of JEFF's, and widths from 0 to 1 eV."""
+        limits = [(energy - 1, energy + 1) for energy in self.free[:, 0]]
+        return dict(zip(self.names, limits + [(0, 1)] * len(limits), strict=True))
+
+    def __call__(self, x, *parameters):
+        energy, width = np.reshape(parameters, (2, -1))
+        total = self.rest + cross_section(energy, self.free[:, 1], width, self.free[:, 3])
+        if self._folding[0] is not x:
+            kernel = np.exp(-0.5 * ((GRID - x[:, None]) / (RESOLUTION * x[:, None])) ** 2)
+            self._folding = (x, kernel / kernel.sum(axis=1, keepdims=True))
+        return self._folding[1] @ np.exp(-self.thickness * total)

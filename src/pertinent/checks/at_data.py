@@ -1,0 +1,264 @@
+"""Whether absolute errors were evaluated at the data, and how they follow it.
+
+An error that was computed from the measured values contains their point-to-point noise, which no
+honest error can know. Both tests are regressions in which the model, its derivatives and a few
+smooth curves are free, so that only that noise can be explained.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pertinent.checks.factors import factorise
+from pertinent.core.arrays import Array, divide, frozen
+from pertinent.core.covariance import Covariance
+from pertinent.core.measurement import Measurement
+from pertinent.core.sources import Independent, Matrix, Poisson, Prediction, Shared, Source
+
+FEWEST_POINTS = 8
+_FALSE_ALARM = 1e-4
+_MOST_POINTS = 3000  # the tests gain nothing from more
+
+Tangent = Callable[[], tuple[Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Following(Source):
+    """Independent errors, `sigma` at the data, whose variance is a `power` of the prediction."""
+
+    sigma: Array
+    power: float
+
+    def covariance(self, at: Prediction, data: Array) -> Covariance:
+        # A value within its error of zero says nothing of the scale, so that error stays.
+        floor = self.sigma * (np.abs(data) < 3 * self.sigma)
+        ratio = divide(np.hypot(at.values, 3 * floor), np.hypot(data, 3 * floor), otherwise=1.0)
+        return Covariance(self.sigma**2 * ratio**self.power)
+
+    def selected(self, index: Array, data: Array) -> Source:
+        return Following(self.sigma[index], self.power)
+
+
+class Recovery(NamedTuple):
+    """A measurement with some sources made movable, and for each of those what was found."""
+
+    measurement: Measurement
+    moved: Mapping[str, str]
+
+
+def recover(data: Measurement, tangent: Tangent | None = None) -> Recovery | None:
+    """Find the sources that were evaluated at the data, and let them follow the prediction.
+
+    `tangent` gives a fitted prediction and its derivatives, ``(p, n)``. They sharpen the
+    tests; without them, only errors that follow the data exactly are found.
+    """
+    if len(data) < FEWEST_POINTS:
+        return None
+    pieces = {name: _pieces(source) for name, source in data.uncertainty.items()}
+    if not any(pieces.values()):
+        return None
+    sample = _Sample(data, *(tangent() if tangent else (None, None)))
+    sources, moved = dict(data.uncertainty), {}
+    absolute = {name: p[1] for name, p in pieces.items() if p and p[1] is not None}
+    found = _slopes_of_shifts(sample, pieces, absolute) if absolute else {}
+    for name, piece in pieces.items():
+        if piece is None:
+            continue
+        sigma, shifts = piece
+        power = None if sigma is None else _power(sample, sigma)
+        if power is None and name not in found:
+            continue
+        notes, parts = [], []
+        if sigma is not None:
+            parts.append(
+                Independent(sigma) if power is None else _following(sigma, data.values, power)
+            )
+            if power is not None:
+                notes.append(f"the variance goes as the values to the power {power:.2g}")
+        if shifts is not None:
+            parts.append(_sloped(sources[name], shifts, found.get(name), data.values))
+            if name in found:
+                notes.append(
+                    "the shifts follow the values with a slope of "
+                    f"{np.linalg.norm(found[name]):.2g}"
+                )
+        sources[name] = parts[0]
+        if len(parts) > 1:
+            sources[f"{name} (correlated)"] = parts[1]
+        moved[name] = ", and ".join(notes)
+    return Recovery(data.changed(uncertainty=sources), moved) if moved else None
+
+
+_Pieces = tuple[Array | None, Array | None]
+
+
+def _pieces(source: Source) -> _Pieces | None:
+    """The independent errors and the shifts, ``(k, n)``, of an absolute source."""
+    if source.motion != "fixed":
+        return None
+    if type(source) is Independent:
+        return (source.sigma, None) if np.ptp(source.sigma) else None
+    if type(source) is Shared:
+        return None, source.shifts.T
+    if type(source) is not Matrix:
+        return None
+    if np.count_nonzero(source.matrix) <= len(source.matrix):
+        return _pieces(Independent(np.sqrt(source.matrix.diagonal())))
+    factors = factorise(source.unit)
+    if factors is None:
+        return None
+    return np.sqrt(factors.variance) if factors.variance.any() else None, factors.shifts
+
+
+class _Sample:
+    """The points that are tested, and what may explain them without any error having moved."""
+
+    def __init__(self, data: Measurement, model: Array | None, slopes: Array | None) -> None:
+        self.data, size = data, len(data)
+        self.index = np.arange(0, size, -(-size // _MOST_POINTS))
+        self.values, count = data.values[self.index], len(self.index)
+        self.model = None if model is None else model[self.index]
+        axis = next(iter(data.columns.values()), None)
+        if data.bins is not None and data.bins.ndim == 1:
+            axis = data.bins.low[:, 0]
+        rank = (
+            np.arange(count)
+            if axis is None
+            else np.unique(axis[self.index], return_inverse=True)[1]
+        )
+        place = np.arccos(2 * rank / max(rank.max(), 1) - 1)
+        rows = [np.cos(np.arange(np.clip(count // 6, 2, 12))[:, None] * place)]
+        if self.model is not None:
+            rows.append(self.model[None])
+        self.smooth = np.concatenate(rows)
+        few = slopes is not None and 3 * len(slopes) <= count
+        self.controls = (
+            np.concatenate([self.smooth, slopes[:, self.index]])
+            if slopes is not None and few
+            else self.smooth
+        )
+
+
+def _beyond(controls: Array, rows: Array) -> tuple[Array, int]:
+    """The part of `rows` that the controls cannot make, and its degrees of freedom."""
+    unit = controls * divide(1.0, np.sqrt(np.vecdot(controls, controls)))[:, None]
+    values, vectors = np.linalg.eigh(unit @ unit.T)
+    kept = values > 1e-11
+    basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ unit
+    for _ in range(2):  # the second pass removes what rounding left of the first
+        rows = rows - (rows @ basis.T) @ basis
+    return rows, rows.shape[-1] - len(basis)
+
+
+def _is_significant(explained: float, count: int, left: float, freedom: int) -> bool:
+    """The F-test of `count` further regressors."""
+    if freedom < 3 or explained * freedom < 3 * count * left:
+        return False
+    from scipy.special import fdtrc
+
+    return left <= 0 or bool(
+        fdtrc(count, freedom, explained * freedom / (count * left)) < _FALSE_ALARM
+    )
+
+
+def _power(sample: _Sample, sigma: Array) -> float | None:
+    """The power of the values that the variance follows, if it does."""
+    errors, values = sigma[sample.index], sample.values
+    usable = (errors > 0) & (values != 0)
+    if usable.sum() < FEWEST_POINTS:
+        return None
+    levels, spreads = np.log(np.abs(values[usable])), 2 * np.log(errors[usable])
+    controls = sample.smooth[:, usable]
+    if sample.model is not None:
+        floor = 1e-3 * np.abs(values[usable]).min()
+        controls = np.concatenate([controls, np.log(np.abs(sample.model[None, usable]) + floor)])
+    (noise, spread), freedom = _beyond(controls, np.stack([levels, spreads]))
+    scatter = float(noise @ noise)
+    if scatter < 1e-20 * len(noise):
+        return None
+    power = float(spread @ noise) / scatter
+    explained = power**2 * scatter
+    left = float(spread @ spread) - explained
+    if not 0.25 < power < 2.5 or not _is_significant(explained, 1, left, freedom - 1):
+        return None
+    # Honest errors follow the truth, so they also follow whatever of it the model misses. Then the
+    # scatter that they do not explain is still that of the noise; here it has to be less.
+    relative = (errors / np.abs(values))[usable]
+    if left / power**2 > 0.5 * np.sum(np.minimum(relative, 1) ** 2) * freedom / len(noise):
+        return None
+    return power
+
+
+def _following(sigma: Array, values: Array, power: float) -> Source:
+    if abs(power - 2) < 0.05 and values.all():
+        return Independent(sigma / np.abs(values), relative=True)
+    if abs(power - 1) < 0.05 and values.min() >= 0:
+        scale = divide(sigma**2, values)
+        return Poisson(np.where(values > 0, scale, np.median(scale[values > 0])))
+    return Following(frozen(sigma), power)
+
+
+def _slopes_of_shifts(
+    sample: _Sample, pieces: Mapping[str, _Pieces | None], absolute: Mapping[str, Array]
+) -> dict[str, Array]:
+    """For each source whose shifts follow the data, the slope of each."""
+    data, index = sample.data, sample.index
+    others = [name for name, piece in pieces.items() if piece is None]
+    parts = [Covariance(p[0] ** 2) for p in pieces.values() if p and p[0] is not None]
+    rest = Covariance.total([data.covariance(sources=others), *parts], len(data))
+    rest = rest if len(index) == len(data) else rest.selected(index)
+    if not rest.diagonal().any():
+        return {}
+    shifts = np.concatenate([rows[:, index] for rows in absolute.values()])
+    white = rest.whiten(np.concatenate([sample.values[None], shifts]))
+    rough, freedom = _beyond(rest.whiten(sample.controls), white)
+    noise, rough = rough[0], rough[1:]
+    freedom -= len(index) - rest.rank
+    # Rounding of the printed digits, and of the factor analysis, is not roughness.
+    weights = _reproducing(
+        rough, noise, freedom, 1e-6 * np.sqrt(np.vecdot(white[1:], white[1:]).max())
+    )
+    if weights is None:
+        return {}
+    # If one combination of the shifts is all that follows the data, these are its slopes, and a
+    # rough systematic beside it is left alone even when it is pulled. Otherwise each shift has its
+    # own slope, which varies from point to point, and a regression gives the mean of each.
+    slopes = weights / (weights @ weights)
+    floor = 0.03 * np.linalg.norm(slopes) * np.linalg.norm(noise)
+    exact = np.linalg.norm(weights @ rough - noise) < 0.03 * np.linalg.norm(noise)
+    if (
+        not exact
+        or _reproducing(rough - np.outer(slopes, noise), noise, freedom, floor) is not None
+    ):
+        slopes = rough @ noise / (noise @ noise)
+    cuts = np.cumsum([len(rows) for rows in absolute.values()])[:-1]
+    each = zip(absolute, np.split(slopes, cuts), strict=True)
+    return {name: own for name, own in each if np.abs(own).max() > 0.01 * np.abs(slopes).max()}
+
+
+def _reproducing(rough: Array, noise: Array, freedom: int, floor: float) -> Array | None:
+    """The shortest combination of the shifts that reproduces the noise, if there is one."""
+    directions, strengths, patterns = np.linalg.svd(rough, full_matrices=False)
+    real = strengths > floor
+    along, count = patterns[real] @ noise, int(real.sum())
+    total, explained = float(noise @ noise), float(along @ along)
+    left, freedom = max(total - explained, 0.0), freedom - count
+    if (
+        total < 1e-9 * len(noise)
+        or not count
+        or not _is_significant(explained, count, left, freedom)
+    ):
+        return None
+    from scipy.special import chdtr
+
+    # A real systematic explains a residual too, but it leaves the noise.
+    return None if chdtr(freedom, left) > 0.01 else directions[:, real] @ (along / strengths[real])
+
+
+def _sloped(source: Source, shifts: Array, slopes: Array | None, values: Array) -> Source:
+    whole = source if isinstance(source, Shared) else Shared(shifts.T)
+    if slopes is None:
+        return whole
+    return whole.changed(slopes=np.broadcast_to(slopes, (len(values), len(slopes))))
