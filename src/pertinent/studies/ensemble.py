@@ -33,6 +33,7 @@ def ensemble(
     progress: Callable[[int, int], None] | None = None,
     keep: int | None = None,
     batch_size: int | None = None,
+    fractions: bool = False,
     **options: Any,
 ) -> Ensemble:
     """Repeat the analysis behind a `Fit` or an `Unfolded` on `n` sets of pseudo-data.
@@ -43,6 +44,7 @@ def ensemble(
     ``progress(done, n)`` is called after each chunk. The estimates of the first `keep`
     pseudo-experiments are kept, by default two million numbers; the figures are those of all.
     `batch_size` is how many are solved at once, and is the least that a worker is given.
+    With `fractions`, a template fit's fractions are studied beside its parameters.
     """
     count = _whole(n, "the number of pseudo-experiments", 1)
     if checkpoint is not None and rng is None:
@@ -55,6 +57,10 @@ def ensemble(
     if executor is not None and hasattr(executor, "get_executor"):  # a Dask client
         executor = executor.get_executor(pure=False)
     experiment = _experiment(result, truth, options)
+    if fractions:
+        from pertinent.fitting.template_fractions import WithFractions
+
+        experiment = WithFractions(experiment, result)
     size = len(experiment.names)
     if not size:
         raise InputError("Every parameter is fixed, so there is nothing to estimate. Free one.")
@@ -74,7 +80,7 @@ def ensemble(
         keep=kept,
         regularised=isinstance(result, Measurement),
     )
-    study = judged(study)
+    study = judged(study, getattr(experiment, "adaptive", False))
     return study.changed(findings=(*study.findings, *getattr(experiment, "findings", ())))
 
 

@@ -29,15 +29,16 @@ _FAULTS = {
 }
 
 
-def judged(study: Ensemble) -> Ensemble:
-    """The ensemble with its findings and its verdict."""
+def judged(study: Ensemble, adaptive: bool = False) -> Ensemble:
+    """The ensemble with findings and a verdict. If `adaptive`, each toy chose its smoothing."""
     good = study.n - study.failed
     found = list(_failures(study))
     if good < _FEWEST:
         verdict = f"No verdict: {good} pseudo-experiments succeeded, and it takes {_FEWEST}."
         return study.changed(verdict=verdict, findings=tuple(found))
     reach = sigmas(1 - _FALSE_ALARM / len(study.names))
-    found += [*_bias(study, reach), *_error_size(study, reach), *_coverage(study, reach, good)]
+    found += [*_bias(study, reach), *_coverage(study, reach, good)]
+    found += _error_size(study, reach, adaptive)
     findings = ranked(found)
     faults = [_FAULTS[finding.code] for finding in findings if finding.severity != "info"]
     size = max(_ERROR_SIZE, reach / (2 * good) ** 0.5)
@@ -48,6 +49,8 @@ def judged(study: Ensemble) -> Ensemble:
             f"The errors match the spread (tested to {size:.0%}). The model that made the data has "
             "no true values for these quantities, so bias and coverage are not judged."
         )
+    elif adaptive:
+        verdict = "Sound: the intervals hold the truth as often as they should, or more often."
     else:
         bias = f"no bias (tested to {max(_BIAS, reach / good**0.5):.2f} of the spread), "
         verdict = (
@@ -103,7 +106,7 @@ def _bias(study: Ensemble, reach: float) -> Iterator[Finding]:
     yield Finding("ensemble_bias", "info" if study.regularised else "warning", message, numbers)
 
 
-def _error_size(study: Ensemble, reach: float) -> Iterator[Finding]:
+def _error_size(study: Ensemble, reach: float, adaptive: bool) -> Iterator[Finding]:
     # The scatter of the errors themselves widens the estimates, so compare with their rms.
     good = study.n - study.failed
     quoted = np.hypot(study.mean_error, study.mc_error["mean_error"] * good**0.5)
@@ -120,7 +123,13 @@ def _error_size(study: Ensemble, reach: float) -> Iterator[Finding]:
         index, name = _worst(study, flagged, ratio if small else -ratio)
         numbers = {"names": _flagged(study, flagged), "spread_over_error": float(ratio[index])}
         fact = f"The spread of {name} is {ratio[index]:.2f} times its mean quoted error."
-        if small:
+        if adaptive:
+            message = (
+                f"{fact} The smoothing is chosen from the data, and the errors are those about "
+                "each result's own smeared truth. The intervals allow for the choice."
+            )
+            yield Finding("ensemble_adaptive", "info", message, numbers)
+        elif small:
             remedy = "The errors leave out a source, or the problem is far from linear."
             message = f"{fact} {remedy} Quote intervals, and look at their coverage."
             yield Finding("ensemble_errors_small", "warning", message, numbers)
