@@ -50,22 +50,34 @@ def simulated(matched=MATCHED, missed=MISSED, **more):
     return pt.Response.from_counts(matched, missed=missed, **BINS, **more)
 
 
-@each([SmoothPrior(lengths=[1e-3], amplitudes=[0.3]), *FIXED[1:]])
+@each(FIXED)
 def test_jacobian_matches_finite_differences(method):
     response = simulated(fakes=FAKES).changed(matched_variance=None, fakes_variance=None)
+    # SmoothPrior's holds its weights and its rough estimate, and both rest at the simulation.
+    counts = response.fold(0.2 * response.simulated) if isinstance(method, SmoothPrior) else COUNTS
 
     def unfolded(values):
-        return pt.unfold(pt.Measurement(values, np.sqrt(COUNTS)), response, method)
+        return pt.unfold(pt.Measurement(values, np.sqrt(counts)), response, method)
 
-    slopes = [
-        (unfolded(COUNTS + step).values - unfolded(COUNTS - step).values) / 0.02
-        for step in 0.01 * np.eye(12)
-    ]
-    # The prior's amplitudes follow the data's total, which the Jacobian leaves out.
-    loose = isinstance(method, SmoothPrior)
-    np.testing.assert_allclose(
-        unfolded(COUNTS).jacobian, np.transpose(slopes), atol=5e-3 if loose else 1e-6
-    )
+    steps = 0.01 * np.eye(12)
+    slopes = [(unfolded(counts + s).values - unfolded(counts - s).values) / 0.02 for s in steps]
+    np.testing.assert_allclose(unfolded(counts).jacobian, np.transpose(slopes), atol=1e-6)
+
+
+def test_one_smooth_prior_is_the_textbook_posterior():
+    matrix, truth = CASE.response.matrix, 900 * CASE.response.simulated
+    tilt = np.sqrt(3) * 0.25 * np.linspace(-5 / 6, 5 / 6, 6)
+    prior = np.outer(truth, truth) * (1e5 + np.outer(tilt, tilt) + 0.1**2 * np.eye(6))
+    posterior = np.linalg.inv(np.linalg.inv(prior) + matrix.T / (matrix @ truth) @ matrix)
+    method = SmoothPrior(lengths=1e-3, amplitudes=0.1)
+    result = pt.unfold(pt.Measurement.counts(matrix @ truth), CASE.response, method)
+    np.testing.assert_allclose(result.band.covariance, posterior, rtol=1e-5)
+
+
+def test_the_default_follows_data_far_from_the_simulation():
+    case = line(lambda x: np.exp(-2 * x), lambda x: np.exp(-10 * x), 1e5, 0.04)
+    error, coverage, _ = trial(case, None, 60, np.random.default_rng(0))
+    assert error < 1 and coverage > 0.6
 
 
 @each([IterativeBayes(3), IterativeBayes(30), LeastSquares(), BinByBin(), Tikhonov(0.02)])
@@ -187,6 +199,33 @@ def test_unregularised_methods_refuse_fewer_readings_than_bins(method):
         pt.unfold(
             pt.Measurement.counts([50, 60]), pt.Response([[0.6, 0.3, 0.1], [0.1, 0.3, 0.6]]), method
         )
+
+
+@each([SmoothPrior(), Tikhonov(), SVD(), LeastSquares(), PoissonLikelihood()])
+def test_normalised_data_keep_their_exactly_known_sum(method):
+    shares = COUNTS / COUNTS.sum()
+    data = pt.Measurement(shares, (np.diag(shares) - np.outer(shares, shares)) / COUNTS.sum())
+    assert pt.unfold(data, CASE.response, method).refolding.prediction.sum() == pytest.approx(
+        1, abs=1e-4
+    )
+
+
+@each([SmoothPrior(), IterativeBayes(4), Tikhonov(), SVD(), WienerSVD(), LeastSquares()])
+def test_a_bin_that_the_simulation_leaves_empty_stays_empty_and_pulls_no_neighbour(method):
+    filled = np.arange(6) != 2
+    response = simulated(MATCHED * filled, MISSED * filled)
+    result = pt.unfold(
+        pt.Measurement.counts(response.fold(50 * response.simulated)), response, method
+    )
+    np.testing.assert_allclose(result.values, 50 * response.simulated, rtol=0.02, atol=1e-3)
+
+
+@each([SmoothPrior(), LeastSquares()])
+def test_a_few_counts_are_not_weighted_down(method):
+    case = line(lambda x: np.exp(-x), lambda x: np.exp(-2 * x), 15, 0.08, 4, 16)
+    result = pt.unfold(case.data(np.random.default_rng(0)), case.response, method).integral()
+    study = pt.ensemble(result, 2000, truth=case.truth, rng=0, errors=False)
+    assert abs(study.bias[0]) < 0.1 * study.spread[0]
 
 
 def test_bayes_refuses_where_its_probabilities_turn_negative():

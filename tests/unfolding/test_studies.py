@@ -90,7 +90,7 @@ def test_the_command_gives_what_python_does_with_all_studies(files):
     np.testing.assert_allclose(
         results["unfold"].errors, pt.unfold(DATA, files, IterativeBayes(3)).errors
     )
-    assert results["unfold.scan"].used == 3 and len(results["unfold.comparison"].results) == 11
+    assert results["unfold.scan"].used == 3 and len(results["unfold.comparison"].results) == 10
     assert "simulation" in results["unfold.checks"].closures
 
 

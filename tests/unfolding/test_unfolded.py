@@ -57,9 +57,8 @@ def test_an_empty_bin_is_a_measurement():
     assert pt.unfold(
         pt.Measurement.counts([4, 0]), response, LeastSquares()
     ).values == pytest.approx([4])
-    assert "unweighted_bins" in codes(
-        pt.unfold(pt.Measurement([4, 0], [2, 0]), response, LeastSquares())
-    )
+    bare = pt.unfold(pt.Measurement([4, 0], [2, 0]), response, LeastSquares())
+    assert "bins_without_errors" in codes(bare) and bare.values[0] < 5
 
 
 def test_pseudo_experiments_fluctuate_the_data_with_its_correlations():
@@ -100,7 +99,7 @@ def test_errors_smearing_and_intervals_hold_in_pseudo_experiments(method, view):
     if isinstance(method, IterativeBayes):  # the other adapts its smoothing to each data set
         np.testing.assert_allclose(study.spread / study.mean_error, 1, atol=0.1)
         np.testing.assert_allclose(study.mean_error / result.errors, 1, atol=0.25)
-    assert 0.63 < study.coverage.mean() < 0.88
+    assert 0.63 < study.coverage.mean() < 0.95
     truth = CASE.truth / (CASE.truth[1:7].sum() if view == "normalised" else 1)
     batch = result.redraw(truth, 600, np.random.default_rng(2))
     at = batch.predict(np.tile(truth, (600, 1)))

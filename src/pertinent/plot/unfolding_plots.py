@@ -198,7 +198,12 @@ def method_errors(compared: "UnfoldingComparison", *, ax: Axes | None = None) ->
     mark(left, "bias", "x", ORANGE, "bias")
     mark(right, "coverage", "o", GREEN, "intervals")
     mark(right, "error_coverage", "x", GREY, "errors alone")
-    left.set(xlabel="RMS error (%)", xscale="log", ylim=(len(rows) - 0.5, -0.5))
+    totals = [100 * p.total for p in compared.performances.values()]
+    wide = np.nanmax(totals) > 20 * np.nanmin(totals)
+    left.set(
+        xlabel="RMS error (%)", xscale="log" if wide else "linear", ylim=(len(rows) - 0.5, -0.5)
+    )
+    left.set_xlim(left=np.nanmin(totals) / 5 if wide else 0)
     right.set(xlabel="coverage (%)", xlim=(0, 100))
     right.axvline(68.27, color=INK, linewidth=0.8, linestyle=":")
     canvas.name_ticks(left.yaxis, list(compared.performances))

@@ -24,7 +24,7 @@ from pertinent.unfolding.method import first, whole_number
 from pertinent.unfolding.problem import Problem
 from pertinent.unfolding.run import problem_of, solved
 
-_TRUTHS = 4
+_TRUTHS = 10
 _POINTS = 9
 _HEADER = ("bias", "spread", "total", "errors cover", "intervals cover")
 
@@ -75,7 +75,7 @@ class StrengthScan(Displayed, Record):
 
     def summary(self) -> Summary:
         rows = [
-            (f"{s:.3g}", *p.cells()) for s, p in zip(self.strengths, self.performances, strict=True)
+            (f"{s:.4g}", *p.cells()) for s, p in zip(self.strengths, self.performances, strict=True)
         ]
         used = "" if self.used is None else f"; the result has {self.used:.3g}"
         lines = [f"{self.count} pseudo-experiments each; least error at {self.best:.3g}{used}"]
@@ -226,7 +226,9 @@ def _trials(
     if truth is None:
         observed = example.origin.observed
         mean, doubt = observed.belief
-        draws = mean[0] + Covariance(matrix=first(doubt)).sample(_TRUTHS, generator)
+        draws = mean[0] + Covariance(matrix=first(doubt)).sample(
+            int(np.clip(n // 8, 1, _TRUTHS)), generator
+        )
         truths = np.maximum(draws, 0.05 * observed.pilot[0])
     else:
         truths = parsing.prediction_for(example.domain, truth).reshape(-1, size)

@@ -9,9 +9,8 @@ from pertinent.core.response import Response
 def _in_line(response: Response) -> bool:
     """Whether each truth bin touches the next and no other, which spares looking for neighbours."""
     bins = response.truth_bins
-    if bins is None:
-        return not response.domain.columns
-    return bins.edges is not None and len(bins.edges) == 1
+    ordered = not response.domain.columns if bins is None else len(bins.edges or ()) == 1
+    return ordered and np.count_nonzero(response.spectrum) == len(response.spectrum)
 
 
 def _bands(rows: int, columns: int, *diagonals: float, first: int = 0) -> Array:
@@ -28,7 +27,7 @@ def _cells(response: Response) -> tuple[Array, Array]:
     if bins is None and (points := response.domain.columns):
         low = np.stack([np.unique(c, return_inverse=True)[1] for c in points.values()], axis=1)
         return low, low + 1
-    if bins is None or _in_line(response):
+    if bins is None or len(bins.edges or ()) == 1:
         low = np.arange(response.matrix.shape[1])[:, None]
         return low, low + 1
     ranks = []
@@ -73,15 +72,26 @@ def correlation(response: Response, length: float) -> Array:
 
 
 def successors(response: Response) -> list[Array]:
-    """For each axis, the matrix that is true at [a, b] if bin b touches the upper face of a."""
-    low, high = _cells(response)
+    """For each axis, the matrix that is true at [a, b] if bin b touches the upper face of a.
+
+    A bin that the simulation leaves empty is outside the spectrum, and has no neighbours.
+    """
+    (low, high), filled = _cells(response), response.spectrum > 0
     overlaps = [(a[:, None] < b) & (b[:, None] > a) for a, b in zip(low.T, high.T, strict=True)]
+    overlaps.append(filled[:, None] & filled)
     return [
         np.logical_and.reduce(
             [high[:, axis, None] == low[:, axis], *overlaps[:axis], *overlaps[axis + 1 :]]
         )
         for axis in range(low.shape[1])
     ]
+
+
+def pinned(response: Response, penalty: Array) -> Array:
+    """`penalty`, with a term that holds each bin that the simulation leaves empty."""
+    if np.count_nonzero(response.spectrum) == len(penalty):
+        return penalty
+    return np.asarray(penalty + np.diag((response.spectrum == 0) * (penalty.max() or 1.0)))
 
 
 def slopes(response: Response) -> Array:

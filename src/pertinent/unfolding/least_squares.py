@@ -1,8 +1,13 @@
 """Unfolding without regularisation."""
 
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
+
+from pertinent.core.arrays import Array
 from pertinent.core.response import Response
+from pertinent.unfolding import geometry
 from pertinent.unfolding.linear import Normal
 from pertinent.unfolding.method import Method, Solution, Solver
 from pertinent.unfolding.problem import Observed
@@ -18,8 +23,9 @@ class LeastSquares(Method):
     """Weighted least squares: matrix inversion, for any number of reco bins. It has no bias."""
 
     def prepare(self, response: Response) -> Solver:
-        return _solve
+        size = response.matrix.shape[1]
+        return partial(_solve, geometry.pinned(response, np.zeros((size, size))))
 
 
-def _solve(observed: Observed) -> Solution:
-    return Normal(observed).solve(None, UNDETERMINED, unbiased=True)
+def _solve(penalty: Array, observed: Observed) -> Solution:
+    return Normal(observed).solve(penalty, UNDETERMINED, unbiased=True)

@@ -36,7 +36,7 @@ class PoissonLikelihood(Method):
 def _solve(observed: Observed) -> Solution:
     rows = [_maximum(observed.take(slice(row, row + 1))) for row in range(len(observed.values))]
     values, status = np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
-    if np.any(np.min(observed.noise.rank) < values.shape[1]):
+    if observed.problem.used < np.count_nonzero(observed.problem.response.efficiency):
         status[:] = Status.SINGULAR
     noise = observed.noise_at(values + _FLOOR * observed.pilot)
 

@@ -80,11 +80,9 @@ class Normal:
             residual = residual - centre @ observed.matrix.T
         self.score = apply(self.weighted, residual)
 
-    def solve(self, penalty: Array | None, refusal: str, **more: Any) -> Solution:
+    def solve(self, penalty: Array, refusal: str, **more: Any) -> Solution:
         """The minimum; rows where it is not unique fail with `refusal`."""
-        inverse, singular = _inverse(
-            self.precision if penalty is None else self.precision + penalty
-        )
+        inverse, singular = _inverse(self.precision + penalty)
         values = apply(inverse, self.score)
         if self.centre is not None:
             values += self.centre

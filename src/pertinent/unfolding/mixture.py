@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pertinent.core.arrays import Array, divide
+from pertinent.core.arrays import Array
 from pertinent.core.covariance import Covariance
 from pertinent.core.whitening import times, transposed
 from pertinent.unfolding.band import Band
@@ -81,22 +81,6 @@ def scatter(weights: Array, rows: Array) -> Array:
     """``Σ weights[k] rows[k] rows[k]ᵀ``; with the components' deviations, their covariance."""
     weighted = rows * np.sqrt(weights)[..., None]
     return np.asarray(transposed(weighted) @ weighted)
-
-
-def free_scale(information: Information) -> tuple[Information, Array, Array, Array]:
-    """Integrate out a constant that is added to every bin, and has a flat prior.
-
-    Returns what is left to know, the constant's estimate ``(B,)`` and variance, and how the
-    estimate falls with each bin's deviation ``(..., n)``.
-    """
-    column = information.precision.sum(axis=-1)
-    variance = divide(1.0, column.sum(axis=-1))
-    level, slope = information.score.sum(axis=-1) * variance, column * variance[..., None]
-    rest = Information(
-        information.precision - column[..., :, None] * slope[..., None, :],
-        information.score - level[..., None] * column,
-    )
-    return rest, level, variance, slope
 
 
 def posterior_solution(

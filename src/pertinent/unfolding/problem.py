@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pertinent.core.arrays import Array, apply, divide
+from pertinent.core.arrays import Array, apply
 from pertinent.core.batch import Uncertainty
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError
@@ -18,6 +18,7 @@ from pertinent.core.response_sources import FakeStatistics, SimulationStatistics
 from pertinent.core.smearing import Smearing
 from pertinent.core.sources import Prediction, Source
 from pertinent.core.whitening import times
+from pertinent.unfolding import weights
 from pertinent.unfolding.band import Band, regularisation_error
 from pertinent.unfolding.method import Method, Solution, Solver
 
@@ -95,6 +96,20 @@ class Problem(Record):
         """The expected data for true spectra."""
         return Prediction(apply(self.response.folding, truth) + self.base, truth)
 
+    def variances(self, truth: Array) -> Array:
+        """The variance of each bin's signal from the measured sources, less moving shifts."""
+        fixed, moving = self.weighing
+        total = np.zeros(1) if fixed is None else fixed.diagonal()
+        if moving is not None:
+            total = total + self.corrected(moving.covariance(self.predict(truth)).base).diagonal()
+        return total
+
+    @property
+    def used(self) -> int:
+        """The number of reco bins that some truth bin feeds."""
+        correction = self.response.correction
+        return len(self.data) if correction is None else int(np.count_nonzero(correction))
+
     def corrected(self, covariance: Covariance) -> Covariance:
         """A covariance of the data, as that of the signal in them."""
         correction = self.response.correction
@@ -142,24 +157,39 @@ class Observed:
         return Observed(self.problem, self.raw, self.values, start)
 
     @cached_property
-    def pilot(self) -> Array:
-        """A rough, smooth and positive truth for each row, at which errors can be evaluated."""
+    def _positive(self) -> tuple[Array, Array]:
+        """The response without its negative elements, and its efficiency."""
         response = self.problem.response
-        matrix, efficiency = self.matrix, response.efficiency
-        if not response.positive:
-            matrix = np.maximum(matrix, 0)
-            efficiency = matrix.sum(axis=0)
-        start = response.spectrum if self.start is None else self.start
-        size = np.abs(self.values)
-        scaled = start * (size.sum(axis=1) / (start @ efficiency))[:, None]
+        matrix = self.matrix if response.positive else np.maximum(self.matrix, 0)
+        return matrix, response.efficiency if response.positive else matrix.sum(axis=0)
+
+    @cached_property
+    def scaled(self) -> Array:
+        """The simulated truth, or the `start`, at the level of each row; never negative."""
+        start = self.problem.response.spectrum if self.start is None else self.start
+        level = np.abs(self.values).sum(axis=1) / (start @ self._positive[1])
+        return np.asarray(start * level[:, None])
+
+    @cached_property
+    def pilot(self) -> Array:
+        """A rough, smooth and positive truth for each row, at which errors can be evaluated.
+
+        It is a few Bayes steps away from `scaled`, toward those deviations of the data that exceed
+        their noise. Weights that followed the noise would favour bins that came out low.
+        """
+        (matrix, efficiency), truth, size = self._positive, self.scaled, np.abs(self.values)
+        expected = truth.dot(matrix.T)
         if np.count_nonzero(size) < size.size:
             # An empty bin must not come out as expecting nothing, which would make it exact.
             least = np.where(size > 0, size, size.max(axis=1, keepdims=True)).min(axis=1)
-            size = np.where(size > 0, size, 0.3 * np.minimum(scaled @ matrix.T, least[:, None]))
-        truth, inverse = scaled, 1 / (efficiency + _TINY)
+            size = np.where(size > 0, size, 0.3 * np.minimum(expected, least[:, None]))
+        excess = size - expected
+        doubt = 4 * self.problem.variances(truth) / (excess * excess + _TINY)
+        size = size - excess * (doubt / np.hypot(1, doubt)) ** 2
+        inverse = 1 / (efficiency + _TINY)
         for _ in range(_PILOT_STEPS):
             truth = truth * inverse * (size / (truth.dot(matrix.T) + _TINY)).dot(matrix)
-        return np.asarray(np.where(efficiency, truth, scaled))
+        return np.asarray(np.where(efficiency, truth, self.scaled))
 
     @cached_property
     def expected(self) -> Array:
@@ -181,33 +211,29 @@ class Observed:
     def noise(self) -> Covariance:
         """The weights for a method: `noise_at` the pilot, so that no bin weighs itself."""
         fixed, moving = self.problem.weighing
-        return fixed if moving is None and fixed is not None else self.noise_at(self.pilot)
+        if moving is None and fixed is not None and weights.is_definite(fixed, self.problem.used):
+            return fixed
+        return self.noise_at(self.pilot)
 
     def noise_at(self, truth: Array) -> Covariance:
-        """The covariance from data and backgrounds, less any freedom to rescale the prediction.
+        """The covariance from data and backgrounds, as `weights` makes it fit to weigh with.
 
-        A penalty would use that freedom to shrink the spectrum, which is Peelle's puzzle. The
-        sources that are left out here still reach the result's errors.
+        What is left out here still reaches the result's errors.
         """
-        fixed, moving = self.problem.weighing
-        if moving is None:
-            assert fixed is not None
-            return fixed
-        at, response = self.problem.predict(truth), self.problem.response
+        problem = self.problem
+        (noise, moving), response, at = problem.weighing, problem.response, problem.predict(truth)
         if not response.positive:
             # Negative elements must not cancel a prediction, which would make its bin exact.
-            least = 0.3 * apply(np.maximum(response.folding, 0), truth) + self.problem.base
+            least = 0.3 * apply(np.maximum(response.folding, 0), truth) + problem.base
             at = Prediction(np.maximum(at.values, least), truth)
-        part = moving.covariance(at).base
-        if part.full and np.all(part.rank == part.size):
-            # The variance of the normalisation goes down to what each bin's own noise leaves.
-            loose = divide(1.0, part.chi2(at.values))
-            alone = part.whiten(at.values[..., None] * np.eye(part.size))
-            tight = divide(1.0, np.sum(alone**2, axis=(-1, -2)))
-            shift = at.values * np.sqrt(np.maximum(loose - tight, 0))[..., None]
-            part = Covariance(matrix=part.dense() - shift[..., :, None] * shift[..., None, :])
-        part = self.problem.corrected(part)
-        return part if fixed is None else part + fixed
+        if moving is not None:
+            part = problem.corrected(weights.without_rescaling(moving.covariance(at), at.values))
+            noise = part if noise is None else part + noise
+        assert noise is not None
+        if weights.is_definite(noise, problem.used):
+            return noise
+        used = True if response.correction is None else response.correction != 0
+        return weights.made_definite(noise, problem.data.values, at.values, np.asarray(used))
 
     @cached_property
     def full_noise(self) -> Covariance:

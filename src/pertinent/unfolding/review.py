@@ -114,9 +114,11 @@ def _input_findings(observed: Observed) -> Iterator[Finding]:
         )
         yield Finding("unexplained_data", "warning", message, {"bins": bins})
 
-    if (bins := np.flatnonzero(fed & (first(observed.noise.diagonal(), 1) == 0))).size:
+    exact = fed & (first(problem.variances(observed.pilot), 1) == 0)
+    if (bins := np.flatnonzero(exact)).size:
         message = (
-            f"Reco bins {listed(bins)} have no independent error, so they have no weight. Give "
-            "counts with Measurement.counts, for which an empty bin is a measurement."
+            f"Reco bins {listed(bins)} have no independent error, and add none to the result's. "
+            "Empty ones were weighted as counts, others as exact. Give counts with "
+            "Measurement.counts, or give these bins errors."
         )
-        yield Finding("unweighted_bins", "warning", message, {"bins": bins})
+        yield Finding("bins_without_errors", "warning", message, {"bins": bins})

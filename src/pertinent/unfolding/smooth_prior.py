@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations_with_replacement
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pertinent.core.arrays import Array, apply, numbers, require
+from pertinent.core.arrays import Array, apply, divide, numbers, require
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.response import Response
+from pertinent.core.whitening import times, transposed
 from pertinent.unfolding import geometry, mixture
 from pertinent.unfolding.method import Method, Notes, Solution, Solver
 from pertinent.unfolding.mixture import Information, Modes
@@ -19,21 +20,24 @@ from pertinent.unfolding.problem import Observed
 _LENGTHS = (0.8, 0.3, 0.13, 0.06)
 _SHORTER = (0.025, 0.01, 0.004)  # where the bins are fine enough to show them
 _AMPLITUDES = (0.06, 0.12, 0.24, 0.48, 0.96, 1.92, 3.84, 7.68)
+# The RMS over the bins of the prior's tilt: with a simulated spectrum, and with none.
+_TILT, _BLIND_TILT = 0.25, 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class SmoothPrior(Method):
-    """The posterior mean, if truth / simulation is a free constant plus a smooth random function.
+    """The posterior mean, if log(truth / simulation) is a constant, a tilt and a smooth function.
 
-    Its correlation is Matérn 5/2 or Gaussian. Both forms, with each of the `lengths` (as fractions
-    of the bins along an axis) and `amplitudes` (as fractions of the constant), are weighted by
-    their evidence, so there is nothing to tune.
+    The function's correlation is Matérn 5/2 or Gaussian. Both forms, with each of the `lengths`
+    (as fractions of the bins along an axis) and `amplitudes`, are weighted by their evidence, so
+    there is nothing to tune. The logarithm is linearised at a rough estimate, so the result is in
+    closed form, and can be negative where the data are.
     """
 
     setting = "amplitude"
 
-    lengths: Any = None
-    amplitudes: Any = None
+    lengths: ArrayLike | None = None
+    amplitudes: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         for name in ("lengths", "amplitudes"):
@@ -42,77 +46,92 @@ class SmoothPrior(Method):
                 require(grid > 0, grid, f"the {name}", "Each must be positive.")
                 if not grid.size:
                     raise InputError(f"Give at least one of the {name}, or leave them out.")
-                self._set(**{name: tuple(grid.tolist())})
+                self._set(**{name: grid})
 
     def at(self, strength: float) -> Self:
-        return replace(self, amplitudes=(strength,))
+        return replace(self, amplitudes=strength)
 
     def prepare(self, response: Response) -> Solver:
         spacing, distances = geometry.spacing(response), geometry.distances(response)
-        lengths = self.lengths or (*_LENGTHS, *(s for s in _SHORTER if s > 0.7 * spacing))
-        factors = [
-            _factor(form(distances / length))
-            for length in lengths
-            for form in (geometry.matern, _gaussian)
-        ]
-        trends = _trends(geometry.positions(response)) if response.simulated is None else None
-        return partial(_solve, _Grid(lengths, self.amplitudes or _AMPLITUDES, factors, trends))
+        usual = (*_LENGTHS, *(length for length in _SHORTER if length > 0.7 * spacing))
+        lengths = np.asarray(usual if self.lengths is None else self.lengths)
+        forms = (geometry.matern, _gaussian)
+        tilts = np.sqrt(3.0) * (2 * geometry.positions(response).T - 1)
+        prior = _Prior(
+            lengths,
+            np.asarray(_AMPLITUDES if self.amplitudes is None else self.amplitudes),
+            [_factor(form(distances / length)) for length in lengths for form in forms],
+            np.vstack([np.ones(len(distances)), tilts]),
+            np.diag(
+                [0] + len(tilts) * [(_BLIND_TILT if response.simulated is None else _TILT) ** -2]
+            ),
+        )
+        return partial(_solve, prior)
 
 
-class _Grid(NamedTuple):
-    """The priors for one response; there are two `factors` for each length."""
+class _Prior(NamedTuple):
+    """There are two `factors` for each length. `trends` have the prior precision `stiffness`."""
 
-    lengths: tuple[float, ...]
-    amplitudes: tuple[float, ...]
+    lengths: Array
+    amplitudes: Array
     factors: list[Array]
-    trends: Array | None
+    trends: Array
+    stiffness: Array
 
 
-def _solve(grid: _Grid, observed: Observed) -> Solution:
-    factors, trends = grid.factors, grid.trends
-    response, noise = observed.problem.response, observed.full_noise
-    unit = response.spectrum if trends is None else _trend(trends, observed.pilot)
-    information = Information.of(observed, noise).scaled(unit)
-    rest, level, level_variance, slope = mixture.free_scale(information)
-    rough = (observed.pilot @ response.efficiency) / (unit @ response.efficiency)
-    variances = (rough[:, None] * grid.amplitudes) ** 2
-    families = [Modes.of(factor, rest.precision) for factor in factors]
-    updates = [modes.update(rest.score[:, None], variances) for modes in families]
+def _solve(prior: _Prior, observed: Observed) -> Solution:
+    noise, trends = observed.full_noise, prior.trends
+    simulated, rough = observed.scaled, observed.pilot
+    # To first order, truth / rough = centre + log(truth / simulated).
+    ratio = divide(rough, simulated)
+    centre = 1 - np.log(np.where(ratio > 0, ratio, 1.0))
+    precision, score = Information.of(observed, noise).scaled(rough)
+    score = score - apply(precision, centre)
+
+    # The trends are common to all priors, and are integrated out first.
+    coupling = trends @ precision
+    trend_covariance = np.linalg.pinv(times(coupling, trends.T) + prior.stiffness, hermitian=True)
+    trend, slopes = apply(trend_covariance, score @ trends.T), trend_covariance @ coupling
+    precision = precision - transposed(coupling) @ slopes
+    score = score - apply(transposed(coupling), trend)
+
+    families = [Modes.of(factor, precision) for factor in prior.factors]
+    updates = [modes.update(score[:, None], prior.amplitudes**2) for modes in families]
     evidence, shifts = (np.concatenate([u[part] for u in updates], axis=1) for part in (0, 1))
     weights = mixture.probabilities(evidence)
     shift = (weights[:, None] @ shifts)[:, 0]
-    mean = unit * (shift + (level - np.sum(slope * shift, axis=-1))[:, None])
-    table = weights.reshape(len(weights), len(factors), -1)
-    outer = unit[..., :, None] * unit[..., None, :]
+    mean = rough * (centre + shift + (trend - apply(slopes, shift)) @ trends)
+    table = weights.reshape(len(weights), len(families), -1)
 
-    def of_truth(spread: Array) -> Array:
-        """A covariance of the deviations, with the constant that falls as they rise."""
-        lean = apply(spread, np.broadcast_to(slope, shift.shape))
-        lean -= np.sum(lean * slope, axis=-1, keepdims=True) / 2
-        return np.asarray((spread - lean[:, :, None] - lean[:, None]) * outer)
+    def of_truth(spread: Array, own: Array | float = 0.0) -> Array:
+        """A covariance of the smooth function, with the trends that fall as it rises."""
+        lean = slopes @ spread
+        lean -= (lean @ transposed(slopes) + own) @ trends / 2
+        cross = trends.T @ lean
+        return np.asarray((spread - cross - transposed(cross)) * rough[:, :, None] * rough[:, None])
 
     def within() -> Array:
         spread = sum(
             modes.covariance((table[:, index, None] @ update[2])[:, 0])
             for index, (modes, update) in enumerate(zip(families, updates, strict=True))
         )
-        return np.asarray(of_truth(np.asarray(spread)) + level_variance[..., None, None] * outer)
+        return of_truth(np.asarray(spread), trend_covariance)
 
     def between() -> Array:
         return of_truth(mixture.scatter(weights, shifts - shift[:, None]))
 
-    notes = partial(_notes, grid, table[0].reshape(len(grid.lengths), 2, -1).sum(axis=1))
+    notes = partial(_notes, prior, table[0].reshape(len(prior.lengths), 2, -1).sum(axis=1))
     return mixture.posterior_solution(observed, noise, mean, within, notes, between=between)
 
 
-def _notes(grid: _Grid, weights: Array) -> Notes:
+def _notes(prior: _Prior, weights: Array) -> Notes:
     by_length, by_amplitude = weights.sum(axis=1), weights.sum(axis=0)
     details = {
-        "length": float(np.exp(by_length @ np.log(grid.lengths))),
-        "amplitude": float(np.exp(by_amplitude @ np.log(grid.amplitudes))),
+        "length": float(np.exp(by_length @ np.log(prior.lengths))),
+        "amplitude": float(np.exp(by_amplitude @ np.log(prior.amplitudes))),
         "weights": weights,
     }
-    if len(by_amplitude) == 1 or by_amplitude[np.argmax(grid.amplitudes)] < 0.9:
+    if len(by_amplitude) == 1 or by_amplitude[np.argmax(prior.amplitudes)] < 0.9:
         return Notes(details)
     message = (
         "The data's shape is so far from the simulation's that the largest amplitude of the "
@@ -130,23 +149,5 @@ def _factor(kernel: Array) -> Array:
     """F, with as few rows as will do, such that FᵀF is `kernel`."""
     from scipy.linalg import lapack
 
-    upper, pivots, rank, _ = lapack.dpstrf(kernel.T, tol=1e-9, overwrite_a=True)
+    upper, pivots, rank, _ = lapack.dpstrf(kernel.T, tol=1e-10, overwrite_a=True)
     return np.asarray(np.triu(upper[:rank])[:, np.argsort(pivots)])
-
-
-def _trends(places: Array) -> Array:
-    """The projection onto quadratics, or onto less where those would take most of the freedom."""
-    terms = [np.ones(len(places))]
-    for degree in (1, 2):
-        more = [np.prod(axes, axis=0) for axes in combinations_with_replacement(places.T, degree)]
-        if 3 * (len(terms) + len(more)) > len(places):
-            break
-        terms += more
-    basis = np.stack(terms, axis=1)
-    return np.asarray(basis @ np.linalg.pinv(basis))
-
-
-def _trend(trends: Array, pilot: Array) -> Array:
-    """What stands in for a simulated spectrum: the broadest features of the data's own."""
-    floor = 1e-12 * pilot.max(axis=1, keepdims=True) + 1e-150
-    return np.asarray(np.exp(np.log(np.maximum(pilot, floor)) @ trends))

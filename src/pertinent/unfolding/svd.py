@@ -41,10 +41,7 @@ class SVD(Method):
             raise InputError(f"This response has {most} modes, so the rank cannot be {self.rank}.")
         curvature, spectrum = geometry.laplacian(response, _LEAK), response.spectrum
         rows = divide(curvature, spectrum)
-        penalty = rows.T @ rows
-        # A bin that the simulation leaves empty has no ratio, and is held at zero.
-        if not spectrum.all():
-            penalty += np.diag((spectrum == 0) * penalty.max())
+        penalty = geometry.pinned(response, rows.T @ rows)
         return partial(self._solve, np.linalg.inv(curvature) * spectrum, penalty)
 
     def _solve(self, shapes: Array, penalty: Array, observed: Observed) -> Solution:

@@ -73,10 +73,7 @@ class Tikhonov(Method):
             )
         if self.on != "contents":
             rows = divide(rows, self._units(response))
-        penalty = rows.T @ rows
-        # A bin that the simulation leaves empty has no ratio, and is held at its bias.
-        if self.on == "ratio" and not response.spectrum.all():
-            penalty += np.diag((response.spectrum == 0) * penalty.max())
+        penalty = geometry.pinned(response, rows.T @ rows)
         bias = self.bias
         if bias is not None and not isinstance(bias, str):
             bias = vector(bias, response.truth_bins, size, "bias vector's contents")
