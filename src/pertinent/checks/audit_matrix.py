@@ -32,7 +32,8 @@ def findings(measurement: Measurement, thorough: bool) -> list[Finding]:
             found += constraint or _rank(measurement, values)
             found += _missing_smearing(measurement, values) if given else []
         if given and not constraint:
-            found += _unconstrained(measurement)
+            in_part = _constrained_source(measurement)
+            found += in_part or _unconstrained(measurement)
     if (
         given
         and measurement.smearing is not None
@@ -110,6 +111,24 @@ def _constraint(
     message = f"The measurement is normalised: {fixed} has no variance. {remedy}"
     figures = {"eigenvalue": float(values[0]), "dropped": handled}
     return [Finding("normalisation_constraint", "warning", message, figures)]
+
+
+def _constrained_source(measurement: Measurement) -> list[Finding]:
+    """A given matrix that obeys a normalisation, where rounding or other sources hide it."""
+    names = [n for n, source in measurement.uncertainty.items() if isinstance(source, Matrix)]
+    for name in names if len(measurement) > 2 else ():
+        covariance = measurement.covariance(sources=name)
+        for way, weights in _weightings(measurement).items():
+            variance = weights @ covariance.dot(weights)
+            if abs(variance) < _SMALL * (weights**2 @ covariance.diagonal()):
+                message = (
+                    f"The measurement is normalised: the source {name!r} leaves the {way} of the "
+                    f"values, {weights @ measurement.values:.4g}, without variance. The total "
+                    "covariance gives it some, through rounding or other sources. Normalise a "
+                    "model in the same way, and leave out one bin with select."
+                )
+                return [Finding("normalisation_constraint", "warning", message, {"dropped": False})]
+    return []
 
 
 def _unconstrained(measurement: Measurement) -> list[Finding]:

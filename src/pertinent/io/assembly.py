@@ -1,5 +1,6 @@
 """One measurement from the keys that name its parts."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,14 +9,15 @@ import numpy as np
 
 from pertinent.core.arrays import Array, numbers
 from pertinent.core.binning import Bins
-from pertinent.core.errors import InputError, unknown
+from pertinent.core.errors import InputError, listed, unknown
 from pertinent.core.findings import Finding, ranked
 from pertinent.core.measurement import Measurement
 from pertinent.core.parsing import index_for
 from pertinent.core.smearing import Smearing
-from pertinent.io import stored
+from pertinent.core.sources import Matrix
+from pertinent.io.attached import record_findings, whole_record
 from pertinent.io.disk import PathLike
-from pertinent.io.document import Item
+from pertinent.io.document import Document, Item
 from pertinent.io.files import Files
 from pertinent.io.keys import Keys, SmearingKeys, indices
 from pertinent.io.loader import Loader, about, is_reference, references
@@ -26,7 +28,8 @@ from pertinent.io.uncertainty import SourceBuilder
 
 # Keys that only say how to find a measurement, or what to do with it once it is whole.
 _AFTERWARDS = {"values", "select", "name", "unit", "separator", "decimal", "header"}
-_MOST_COMPARED = 2_000
+_COVARIANCE = re.compile("cov|corr", re.IGNORECASE)
+_SMEARING = re.compile(r"smear|regulari[sz]ation|(?<![a-z])(a_?c|m_?reg)(?![a-z])", re.IGNORECASE)
 
 
 def assemble(files: Files, path: PathLike | None, given: Mapping[str, Any]) -> Measurement:
@@ -39,13 +42,53 @@ def assemble(files: Files, path: PathLike | None, given: Mapping[str, Any]) -> M
     home, name = (None, None) if path is None else files.locate(path)
     if name is not None and keys.values is not None:
         raise InputError(f"Both {path} and values name the values. Keep one of them.")
-    loader = Loader(files, home)
-    loader.rows = _rows(loader, name, given)
-    loader.findings += loader.rows.findings
-    measurement = _build(loader, Keys.of(_with_defaults(loader.rows.keys, given)), given)
-    if loader.rows.record is not None:
-        measurement = _whole_record(loader.rows, measurement, given)
-    return finished(measurement, keys)
+    rows = _rows(Loader(files, home), name, given)
+    loader = Loader(files, home, rows)
+    if rows.record is not None and not set(given) - _AFTERWARDS - {"sources"}:
+        whole = whole_record(rows, _build(Loader(files, home, rows), rows.keys, {}))
+        if whole is not None and not set(keys.sources or ()) & set(whole.uncertainty):
+            return finished(extended(Loader(files, home), whole, keys), keys)
+    measurement = _build(loader, _with_defaults(rows.keys, given), given)
+    notes = [] if rows.record is None else record_findings(rows)
+    each = references(keys.values) or [None] * (keys.values is None)
+    if len(each) == 1 and rows.record is None:
+        document, inner = (home, name) if each[0] is None else loader.locate(each[0])
+        assert document is not None
+        notes += _unused_matrices(document, inner, measurement, {**rows.keys, **given})
+    return finished(measurement.changed(findings=ranked([*measurement.findings, *notes])), keys)
+
+
+def extended(loader: Loader, measurement: Measurement, keys: Keys) -> Measurement:
+    """A measurement that is whole, with the sources that the keys add."""
+    if not keys.sources:
+        return measurement
+    loader.rows = Item("the stored measurement", measurement.values, bins=measurement.bins)
+    return measurement.with_sources(SourceBuilder(loader, Keys(sources=keys.sources)).build()[0])
+
+
+def _unused_matrices(
+    document: Document, name: str | None, measurement: Measurement, keys: Mapping[str, Any]
+) -> list[Finding]:
+    """A covariance or a smearing that lies beside the values, and that no key names."""
+    correlated = any(isinstance(source, Matrix) for source in measurement.uncertainty.values())
+    if (correlated and "smearing" in keys) or "errors" in keys or keys.get("counts"):
+        return []
+    titles = document.matrices(name, len(measurement))
+    found = []
+    if not correlated and (names := [n for n, t in titles.items() if _COVARIANCE.search(t)]):
+        message = (
+            f"{document.path.name} also holds {listed(map(repr, names), 4)}. If such a matrix "
+            "belongs to these values, give it as covariance or correlation: without it, their "
+            "correlations are lost."
+        )
+        found.append(Finding("covariance_unused", "warning", message, {"names": tuple(names)}))
+    if "smearing" not in keys and (names := [n for n, t in titles.items() if _SMEARING.search(t)]):
+        message = (
+            f"{document.path.name} also holds {listed(map(repr, names), 4)}, which looks like a "
+            "smearing matrix. Give it as smearing, or say smearing = false if it does not apply."
+        )
+        found.append(Finding("smearing_missing", "warning", message, {"names": tuple(names)}))
+    return found
 
 
 def finished(measurement: Measurement, keys: Keys) -> Measurement:
@@ -123,7 +166,8 @@ def _with_defaults(own: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     return keys
 
 
-def _build(loader: Loader, keys: Keys, given: Mapping[str, Any]) -> Measurement:
+def _build(loader: Loader, all_keys: Mapping[str, Any], given: Mapping[str, Any]) -> Measurement:
+    keys = Keys.of(all_keys)
     if keys.scale == 0 or (keys.covariance_scale is not None and keys.covariance_scale <= 0):
         raise InputError("scale cannot be zero, and covariance_scale must be positive.")
     bins = _settle_rows(loader, keys)
@@ -149,7 +193,6 @@ def _build(loader: Loader, keys: Keys, given: Mapping[str, Any]) -> Measurement:
             bins=bins,
             density=bool(keys.density),
             smearing=smearing,
-            name=rows.name,
             unit=rows.unit if keys.scale == 1 else None,
             quoted=quoted,
         )
@@ -278,52 +321,3 @@ def _selection(measurement: Measurement, given: Any) -> Any:
             spans[name][1] <= bounds[1] + slack[1]
         )
     return inside
-
-
-def _whole_record(rows: Item, plain: Measurement, given: Mapping[str, Any]) -> Measurement:
-    """The measurement that we stored beside its plain tables, if nothing has changed them."""
-    whole = stored.loads(rows.record or "", f"The record that goes with {rows.label}")
-    if not isinstance(whole, Measurement):
-        return plain
-    if not set(given) - _AFTERWARDS and _agree(whole, plain):
-        return whole
-    message = (
-        f"{rows.label} was read from its plain numbers, since they or the keys differ from the "
-        "whole record stored with them. Sources that followed the prediction through an unfolding, "
-        "counts or slopes are now fixed at the data."
-    )
-    moving = any(source.motion == "other" for source in whole.uncertainty.values())
-    notes = [Finding("record_not_used", "warning", message)] if moving else []
-    return plain.changed(findings=ranked([*plain.findings, *notes]))
-
-
-def _agree(whole: Measurement, plain: Measurement) -> bool:
-    if not np.array_equal(whole.values, plain.values):
-        return False
-    if (whole.smearing is None) != (plain.smearing is None):
-        return False
-    if (
-        whole.smearing
-        and plain.smearing
-        and not np.array_equal(whole.smearing.matrix, plain.smearing.matrix)
-    ):
-        return False
-    if (
-        whole.bins
-        and plain.bins
-        and np.isfinite(whole.bins.volumes).all()
-        and plain.bins.ndim == whole.bins.ndim
-        and not np.allclose(plain.bins.volumes, 1)
-        and not whole.bins.matches(plain.bins)
-    ):
-        return False
-    if any(
-        name in whole.columns and not np.array_equal(whole.columns[name], column)
-        for name, column in plain.columns.items()
-    ):
-        return False
-    if not np.allclose(whole.errors, plain.errors, rtol=1e-9, atol=0):
-        return False
-    return len(whole) > _MOST_COMPARED or bool(
-        np.allclose(whole.covariance().correlation(), plain.covariance().correlation(), 0, 1e-9)
-    )

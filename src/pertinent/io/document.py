@@ -1,5 +1,6 @@
 """What every format offers: named items, each an array with whatever the file says about it."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,14 @@ from pertinent.core.findings import Finding
 from pertinent.io.table import matching
 
 UNLABELLED = "errors"
+
+_D = r"(?:\\(?:mathrm|text|rm) ?|[{ $])*d"
+_DENSITY = re.compile(
+    rf"(?<![a-z])(?:\\(?:mathrm|text|rm) ?\{{?)?d[^/]{{0,24}}/{_D}"
+    rf"|frac\{{{_D}(?!elta|ata)|per bin width"
+    r"|[(\[].*(?:/\s*[kMGT]eV|[kMGT]eV\W*-1)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -32,10 +41,10 @@ class Errors:
 class Item:
     """An array in a file.
 
-    `keys` are keys of `read` that the file sets itself. `present` marks the file's rows that have
-    a value, if some have none. `root_grid` marks a grid whose matrices may run along either axis
-    first. `histogram` is the UHI object, with its flow bins. `record` is the whole measurement, as
-    JSON text, if we wrote the file.
+    `axes` are the file's titles for the bins' coordinates. `keys` are keys of `read` that the file
+    sets itself. `present` marks the file's rows that have a value, if some have none. `root_grid`
+    marks a grid whose matrices may run along either axis first. `histogram` is the UHI object, with
+    its flow bins. `record` is the whole measurement, as JSON text, if we wrote the file.
     """
 
     label: str
@@ -43,7 +52,7 @@ class Item:
     errors: Mapping[str, Errors] = field(default_factory=dict)
     bins: Bins | None = None
     x: Array | Mapping[str, Array] | None = None
-    name: str | None = None
+    axes: tuple[str, ...] = ()
     unit: str | None = None
     percent: bool = False
     columns: tuple[str, ...] = ()
@@ -70,6 +79,8 @@ class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.paths = [path]
+        # Findings are stored and published, so they name the file without its folders.
+        self.title = path.name if path.name not in ("", "..") else path.resolve().name
 
     def contents(self) -> dict[str, str]:
         """The name of each item, with what it is in a few words."""
@@ -102,6 +113,13 @@ class Document:
         """
         return self.item(name)
 
+    def matrices(self, name: str | None, size: int) -> dict[str, str]:
+        """Matrices that may belong to the `size` values in `name`, each with its title."""
+        return {}
+
+    def verify(self) -> None:
+        """Refuse a file that is damaged in a part that opening it did not look at."""
+
     def close(self) -> None:
         """Let go of the file."""
 
@@ -121,6 +139,11 @@ class Document:
         if len(found) != 1:
             raise InputError(f"{self.path}: {unknown(kind, name, names)}")
         return names[found[0]]
+
+
+def is_density(title: str) -> bool:
+    """Whether an axis title or header describes values per unit of the bins' width."""
+    return bool(_DENSITY.search(title))
 
 
 def shape_in_words(shape: tuple[int, ...]) -> str:

@@ -1,5 +1,6 @@
 """References such as ``file.csv:column``, and the files that they open."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
@@ -85,6 +86,13 @@ class Files:
             guess = re.search(r" Did you mean .*?\?", str(unknown("file", path.name, beside)))
             hint = guess[0] if guess else ""
         raise InputError(f"There is no file {path}.{hint or ' Check the name and the folder.'}")
+
+    def glob(self, pattern: PathLike) -> list[Path]:
+        """The files that a path with ``*`` stands for, in order; or the one file that it names."""
+        for folder in self.folders if "*" in os.fspath(pattern) else ():
+            if found := glob.glob(os.fspath(pattern), root_dir=folder):  # noqa: PTH207
+                return [folder / name for name in sorted(found)]
+        return [self.split(pattern)[0]]
 
     def locate(
         self, reference: PathLike, home: Document | None = None

@@ -12,7 +12,7 @@ from pertinent.core.errors import InputError, unknown
 _CHOICES = {
     "flow": ("drop", "keep", "add"),
     "fastest": ("x", "y", "z"),
-    "asymmetric": ("mean", "larger"),
+    "asymmetric": ("rms", "mean", "larger"),
 }
 _IN_WORDS = {bool: "true or false", float: "a finite number", str: "text in quotes"}
 
@@ -87,7 +87,7 @@ class Keys(_Keys):
     quoted: Any = None
     relative: bool = False
     percent: bool = False
-    asymmetric: str = "mean"
+    asymmetric: str = "rms"
     counts: bool = False
     variances: Any = None
     x: Any = None

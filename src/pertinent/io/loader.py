@@ -44,10 +44,10 @@ def about(what: object) -> Iterator[None]:
 class Loader:
     """Loads references, or takes numbers as they are. `home` is the file that bare names are in."""
 
-    def __init__(self, files: Files, home: Document | None) -> None:
+    def __init__(self, files: Files, home: Document | None, rows: Item | None = None) -> None:
         self.files, self.home = files, home
-        self.findings: list[Finding] = []
-        self.rows = Item("", np.empty(0))
+        self.rows = rows or Item("", np.empty(0))
+        self.findings: list[Finding] = list(self.rows.findings)
         self.closing = False
         self.grid: tuple[int, ...] | None = None
         self.fastest: str | None = None
@@ -65,7 +65,7 @@ class Loader:
             return concatenated(items)
         if len({item.values.shape[1:] for item in items}) > 1:
             raise InputError(f"The parts of {key} have different numbers of columns.")
-        label = " + ".join(item.label for item in items)
+        label = f"{items[0].label} and {len(items) - 1} more"
         return Item(
             label, np.concatenate([item.values for item in items]), columns=items[0].columns
         )
@@ -107,7 +107,10 @@ class Loader:
         """A covariance or correlation between the values, or between `size` other things."""
         count = self.rows.values.size if size is None else size
         matrix = self.raw_matrix(given, key, count, True)
-        label = os.fspath(given) if is_reference(given) else key
+        label = key
+        if is_reference(given):
+            document, name = self.locate(given)
+            label = f"{document.title}:{name}" if name else document.title
         present = self.rows.present
         if size is None and present is not None and matrix.shape == (len(present),) * 2:
             matrix = matrix[np.ix_(present, present)]

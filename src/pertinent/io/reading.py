@@ -1,19 +1,17 @@
 """`read`: a measurement from files of any format, or whatever we stored."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from pertinent.core.errors import InputError, listed
 from pertinent.core.measurement import Measurement
-from pertinent.io.assembly import assemble, finished
+from pertinent.io.assembly import assemble, extended, finished
 from pertinent.io.disk import PathLike
-from pertinent.io.document import Item
 from pertinent.io.files import Files
 from pertinent.io.keys import Keys
 from pertinent.io.loader import Loader
+from pertinent.io.nuisance import read_throws
 from pertinent.io.stored_file import StoredFile
-from pertinent.io.uncertainty import SourceBuilder
 
 
 def read(path: PathLike | None = None, **keys: Any) -> Any:
@@ -45,8 +43,6 @@ def read_from(files: Files, path: PathLike | None, keys: Mapping[str, Any]) -> A
         if isinstance(document, StoredFile):
             return _amended(files, document, document.thing(name), keys)
         if name is None and "values" not in keys and document.has("throw_1"):
-            from pertinent.io.nuisance import read_throws
-
             return read_throws(path, files=files, **keys)
     return assemble(files, path, keys)
 
@@ -67,8 +63,4 @@ def _amended(files: Files, home: StoredFile, thing: Any, given: Mapping[str, Any
             f"A stored measurement is whole, and takes no {listed(sorted(extra))}. It takes "
             "sources, select, name and unit."
         )
-    if keys.sources:
-        loader = Loader(files, home)
-        loader.rows = Item(str(home.path), thing.values, bins=thing.bins)
-        thing = thing.with_sources(SourceBuilder(loader, replace(keys, values=None)).build()[0])
-    return finished(thing, keys)
+    return finished(extended(Loader(files, home), thing, keys), keys)

@@ -24,7 +24,10 @@ def concatenated(items: Sequence[Item]) -> Item:
         even = all(part.minus is None for part in parts)
         errors[label] = Errors(plus, None if even else minus, relative, parts[0].shared)
     bins = [item.bins for item in items if item.bins is not None]
-    same_bins = len(bins) == len(items) and len({b.names for b in bins}) == 1
+    same_bins = (
+        len(bins) == len(items)
+        and len({(b.names, i.axes) for b, i in zip(bins, items, strict=True)}) == 1
+    )
     points = [{"x": item.x} if isinstance(item.x, np.ndarray) else item.x or {} for item in items]
     x = {
         name: np.concatenate([columns[name] for columns in points])
@@ -34,7 +37,7 @@ def concatenated(items: Sequence[Item]) -> Item:
     present = [np.ones(i.values.size, bool) if i.present is None else i.present for i in items]
     units = {item.unit for item in items}
     return Item(
-        " + ".join(item.label for item in items),
+        f"{items[0].label} and {len(items) - 1} more",
         np.concatenate([item.values.ravel() for item in items]),
         errors,
         Bins.boxes(
@@ -44,7 +47,7 @@ def concatenated(items: Sequence[Item]) -> Item:
         )
         if same_bins
         else None,
-        x or None,
+        x if x and len({item.axes for item in items}) == 1 else None,
         unit=units.pop() if len(units) == 1 else None,
         findings=tuple(finding for item in items for finding in item.findings),
         keys={

@@ -45,7 +45,7 @@ class SammyFile(Document):
 
     def item(self, name: str | None) -> Item:
         name = self._find(name, self._arrays, "array")
-        return Item(f"{self.path}:{name}", self._arrays[name], columns=(name,))
+        return Item(f"{self.title}:{name}", self._arrays[name], columns=(name,))
 
     def measured(self, name: str | None, keys: Mapping[str, Any], taken: Collection[str]) -> Item:
         settled = {"errors", "covariance", "correlation"} & set(keys)
@@ -61,7 +61,7 @@ class SammyFile(Document):
             return self.item(name)
         arrays = data._arrays
         item = Item(
-            str(data.path),
+            data.title,
             arrays["values"],
             {UNLABELLED: Errors(arrays["errors"])},
             x=arrays["energy"],

@@ -23,19 +23,38 @@ def is_total(label: str) -> bool:
     return bool(_TOTAL.fullmatch(label))
 
 
-def symmetrised(errors: Errors, rule: str) -> Array:
-    """One signed shift for each bin.
+def _sides(errors: Errors) -> tuple[Array, Array]:
+    """The changes up and down, where a side that is absent mirrors the other."""
+    plus, minus = errors.plus, -errors.plus if errors.minus is None else errors.minus
+    plus, minus = np.where(np.isnan(plus), -minus, plus), np.where(np.isnan(minus), -plus, minus)
+    return np.where(np.isnan(plus), 0.0, plus), np.where(np.isnan(minus), 0.0, minus)
 
-    Sides of opposite sign give their mean size, or the larger. A side that stands alone, or the
-    larger of two that go the same way, is mirrored.
-    """
+
+def symmetrised(errors: Errors, rule: str) -> Array:
+    """One signed shift a bin: the root mean square of the sides, their mean, or the larger."""
+    plus, minus = _sides(errors)
     if errors.minus is None:
-        return np.nan_to_num(errors.plus, posinf=np.inf, neginf=-np.inf)
-    plus, minus = np.nan_to_num(errors.plus), np.nan_to_num(errors.minus)
-    larger = np.where(np.abs(plus) >= np.abs(minus), plus, -minus)
-    if rule == "larger":
-        return larger
-    return np.where(np.sign(plus) * np.sign(minus) < 0, (plus - minus) / 2, larger)
+        return plus
+    up, down = np.abs(plus), np.abs(minus)
+    sizes = {
+        "rms": np.hypot(up, down) / np.sqrt(2),
+        "mean": (up + down) / 2,
+        "larger": np.maximum(up, down),
+    }
+    size = np.where(up == down, up, sizes[rule])
+    return np.asarray(np.copysign(size, np.where(up >= down, plus, -minus)))
+
+
+def shifts(errors: Errors, rule: str) -> Array:
+    """The shifts of a source that moves all bins together, ``(n,)`` or ``(n, 2)``.
+
+    The mean of the two variations' outer products is the covariance. It is linear in each, so it
+    keeps a normalisation that both obey, and it does not vanish where both go the same way.
+    """
+    plus, minus = _sides(errors)
+    if rule != "rms" or np.array_equal(plus, -minus):
+        return symmetrised(errors, rule)
+    return np.stack([plus - minus, plus + minus], axis=-1) / 2
 
 
 def absolute(errors: Errors, values: Array) -> Errors:
@@ -89,22 +108,22 @@ def asymmetry_findings(used: Mapping[str, Errors], rule: str) -> list[Finding]:
     uneven, one_sided = [], []
     for label, errors in used.items():
         if errors.minus is not None:
-            plus, minus = np.nan_to_num(errors.plus), np.nan_to_num(errors.minus)
-            opposite = np.sign(plus) * np.sign(minus) < 0
-            uneven += [label] * bool((opposite & (plus != -minus)).any())
-            one_sided += [label] * bool((~opposite & ((plus != 0) | (minus != 0))).any())
+            plus, minus = _sides(errors)
+            uneven += [label] * bool((plus != -minus).any())
+            one_sided += [label] * bool((np.isnan(errors.plus) != np.isnan(errors.minus)).any())
     found = []
     if uneven:
-        other = "larger" if rule == "mean" else "mean"
+        taken = "root mean square" if rule == "rms" else rule
+        other = "rms" if rule == "larger" else "larger"
         message = (
-            f"The errors {listed(map(repr, uneven))} are asymmetric, and the {rule} of their two "
-            f'sides is used. To see whether that matters, compare with asymmetric = "{other}".'
+            f"The errors {listed(map(repr, uneven), 4)} are asymmetric, and the {taken} of their "
+            f'two sides is used. To see whether that matters, try asymmetric = "{other}".'
         )
         found.append(Finding("asymmetric_errors", "info", message, {"sources": tuple(uneven)}))
     if one_sided:
         message = (
-            f"The errors {listed(map(repr, one_sided))} are one-sided in some bins. There the "
-            "larger side is used, at its full size, in both directions."
+            f"The errors {listed(map(repr, one_sided), 4)} are one-sided. The side that is given "
+            "is used, at its full size, in both directions."
         )
         found.append(Finding("one_sided_errors", "info", message, {"sources": tuple(one_sided)}))
     return found

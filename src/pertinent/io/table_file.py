@@ -12,11 +12,13 @@ import numpy as np
 
 from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError, listed
+from pertinent.io.cells import MISSING
 from pertinent.io.disk import checked, decoded, reading, within_archive
-from pertinent.io.document import UNLABELLED, Document, Errors, Item, Wanted, shape_in_words
+from pertinent.io.document import Document, Item, Wanted, shape_in_words
 from pertinent.io.table import Table, matching, plain
+from pertinent.io.table_declared import declared
 from pertinent.io.table_matrix import table_matrix
-from pertinent.io.table_roles import DECLARED, Roles, closing_blank, is_percent
+from pertinent.io.table_roles import Roles, closing_blank, is_percent
 from pertinent.io.table_text import WORKBOOKS, Dialect, text_tables, workbook_tables
 
 
@@ -85,6 +87,19 @@ class TableFile(Document):
         heading = self._find(name, self._headings, "table")
         return self.tables[self._headings.index(heading)], None
 
+    def verify(self) -> None:
+        for table in self.tables:
+            if table.ragged:
+                try:
+                    table_matrix(table, None, symmetric=True)
+                except InputError:
+                    raise InputError(table.ragged) from None
+            for number, column in enumerate(table.columns, 1):
+                typed = column.cells or ()
+                gaps = np.flatnonzero(np.isnan(column.values)) if column.numeric and typed else ()
+                if any(not MISSING.fullmatch(typed[row]) for row in gaps):
+                    table.column(number)
+
     def has(self, name: str) -> bool:
         try:
             table, columns = self.locate(name)
@@ -94,7 +109,7 @@ class TableFile(Document):
 
     def item(self, name: str | None) -> Item:
         table, columns = self.locate(name)
-        label = table.label if name is None else f"{self.path}:{name}"
+        label = table.label if name is None else f"{self.title}:{name}"
         if columns is None:
             array = table.numbers()
             names = tuple(column.name for column in table.columns if column.numeric)
@@ -114,8 +129,6 @@ class TableFile(Document):
         table, columns = self.locate(name)
         if columns is not None:
             kept = [table.columns[i] for i in table.indices(columns)]
-            if all(DECLARED.fullmatch(column.name) for column in kept):
-                return np.stack([column.values for column in kept], axis=1)
             table = replace(table, columns=kept)
         return table_matrix(table, wanted.size, wanted.symmetric)
 
@@ -128,36 +141,13 @@ class TableFile(Document):
             with suppress(InputError):
                 home, part = self.locate(other)
                 used.update(table.indices(part) if home is table and part else ())
-        item = Roles(table, keys, used).item(None if columns is None else table.index(columns))
-        return self._with_declared(item, table) if len(self.tables) == 1 else item
-
-    def _with_declared(self, item: Item, table: Table) -> Item:
-        """Add the sources and smearing that the header spells out, as our own files do."""
-        errors: dict[str, Errors] = {}
-        spans: dict[tuple[str, bool, str], list[int]] = {}
-        for number, name in enumerate(table.names, 1):
-            if match := DECLARED.fullmatch(name):
-                label, relative, kind = match[1].removeprefix("'"), bool(match[2]), match[3]
-                if kind in ("error", "shift"):
-                    errors[label] = Errors(table.column(number), None, relative, kind == "shift")
-                else:
-                    spans.setdefault((label, relative, kind), []).append(number)
-        if not errors and not spans:
-            return item
-        keys: dict[str, Any] = {"sources": {}}
-        for (label, relative, kind), numbers in spans.items():
-            reference = f"{self.path.resolve()}:#{numbers[0]}..#{numbers[-1]}"
-            if kind == "smearing":
-                keys["smearing"] = reference
-            else:
-                keys["sources"][label] = {"covariance": reference, "relative": relative}
-        record = None
-        if (beside := companion(self.path)).is_file():
-            self.paths.append(beside)
-            record = decoded(checked(beside).read_bytes())
-        if UNLABELLED in item.errors:
-            keys["quoted"] = item.errors[UNLABELLED].plus
-        return replace(item, errors=errors, keys=keys, record=record)
+        chosen = None if columns is None else table.index(columns)
+        if (own := declared(table, chosen)) is None:
+            return Roles(table, keys, used).item(chosen)
+        if not (beside := companion(self.path)).is_file():
+            return own
+        self.paths.append(beside)
+        return replace(own, record=decoded(checked(beside).read_bytes()))
 
 
 _USUAL_NAMES = {
@@ -200,7 +190,7 @@ class ArrayFile(Document):
 
     def item(self, name: str | None) -> Item:
         array = self.raw(name)
-        label = str(self.path) if name is None else f"{self.path}:{name}"
+        label = self.title if name is None else f"{self.title}:{name}"
         if array.dtype.kind not in "biuf":
             raise InputError(f"{label} holds {array.dtype}, and not real numbers.")
         return Item(label, array.astype(float, copy=False))

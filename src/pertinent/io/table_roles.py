@@ -10,7 +10,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
-from pertinent.io.document import UNLABELLED, Errors, Item
+from pertinent.io.document import UNLABELLED, Errors, Item, is_density
 from pertinent.io.table import Table, split_unit
 
 _LOW, _HIGH = (
@@ -37,8 +37,6 @@ _VALUES = {
 }
 _COUNTS = {"count", "counts", "events", "entries"}
 _INDEX = re.compile(r"(global)?(bin|index|idx|i|id|no|row|point)(number|no|index|id)?|")
-# The columns that our own CSV files have: "stat [error]", "flux [covariance 3]" and the like.
-DECLARED = re.compile(r"(.*) \[(relative )?(error|shift|covariance|smearing)( \d+)?\]")
 
 
 def words(name: str) -> list[str]:
@@ -114,7 +112,7 @@ class Roles:
     def item(self, chosen: int | None) -> Item:
         """The measurement, whose values are in column `chosen` if that is given."""
         table, names = self._table, self._names
-        self._take(i for i in self._free if i == chosen or DECLARED.fullmatch(names[i]))
+        self._take(i for i in self._free if i == chosen)
         self._take(i for i in self._free if _is_x_error(names[i]))
         errors = self._take(i for i in self._free if _is_error(names[i]))
         ranges = self._ranges()
@@ -127,6 +125,8 @@ class Roles:
         keys: dict[str, Any] = {}
         if _COUNTS & set(words(names[index])) and not stored:
             keys["counts"] = True
+        if ranges and is_density(names[index]):
+            keys["density"] = True
         bins = self._bins(ranges) if "bins" not in self._keys else None
         points = [] if chosen is not None and not table.named else self._free
         x = self._points(points, bins) if "x" not in self._keys else None

@@ -62,7 +62,7 @@ def text_tables(path: Path, dialect: Dialect) -> list[Table]:
         tables = None
         if path.stat().st_size > len(start):
             tables = _regular_table(path, start, dialect)
-        tables = tables or parse_tables(decoded(path.read_bytes()), str(path), dialect)
+        tables = tables or parse_tables(decoded(path.read_bytes()), path.name, dialect)
     return _some(tables, path)
 
 
@@ -90,7 +90,7 @@ def workbook_tables(path: Path, dialect: Dialect) -> list[Table]:
                 lines = [_line(number, row) for number, row in enumerate(rows, first) if any(row)]
                 found = blocks(lines, dialect.header)
                 for block in found:
-                    table = tabulate(block, f"{path}:{name}", dialect.decimal, dialect.header)
+                    table = tabulate(block, f"{path.name}:{name}", dialect.decimal, dialect.header)
                     heading = name if len(found) == 1 else f"{name} {table.heading}"
                     tables.append(replace(table, heading=heading))
     return _some(tables, path)
@@ -243,10 +243,10 @@ def _comma_or_decimal(
 def _regular_table(path: Path, start: bytes, dialect: Dialect) -> list[Table] | None:
     """A long file, read by NumPy as its first lines suggest; None if the rest is not like them."""
     try:
-        lines, separator = _cut(_lines(decoded(start), str(path))[:-1], str(path), dialect)
+        lines, separator = _cut(_lines(decoded(start), path.name)[:-1], path.name, dialect)
         (block,) = blocks(lines, dialect.header)
-        decimal = dialect.decimal or block_decimal(block, str(path))
-        head = tabulate(block, str(path), decimal, dialect.header)
+        decimal = dialect.decimal or block_decimal(block, path.name)
+        head = tabulate(block, path.name, decimal, dialect.header)
         numeric = [column.numeric for column in head.columns]
         if head.ragged or any(column.percent for column in head.columns) or separator == "  ":
             return None

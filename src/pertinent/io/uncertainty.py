@@ -181,11 +181,10 @@ class SourceBuilder:
         shared, assumed = stored.is_shared(label, errors, rule)
         self._used[label] = errors
         self._assumed |= {label: shared} if assumed else {}
-        shift = stored.symmetrised(errors, rule)
         with about(self._loader.rows.label):
             if shared:
-                return Shared(shift, errors.relative)
-            return Independent(np.abs(shift), errors.relative)
+                return Shared(stored.shifts(errors, rule), errors.relative)
+            return Independent(np.abs(stored.symmetrised(errors, rule)), errors.relative)
 
     def _set_totals_aside(self, added: Mapping[str, Source]) -> None:
         """Stored errors that are the sum of the other sources must not count a second time."""

@@ -16,6 +16,7 @@ class Data(Step, Forwarding):
     file: str | None = None
 
     def run(self, context: "Context") -> Any:
+        from pertinent.analysis.edges import is_even
         from pertinent.core.measurement import Measurement
         from pertinent.io.keys import Keys
         from pertinent.io.reading import read_from
@@ -24,8 +25,19 @@ class Data(Step, Forwarding):
         for key in self.options:
             if key not in known:
                 raise unknown("key", key, known)
+        keys = self.options
+        bins = keys.get("bins")
+        axes = (
+            list(bins.values())
+            if isinstance(bins, dict)
+            else bins
+            if isinstance(bins, list)
+            else []
+        )
+        if any(map(is_even, [bins, *axes])):
+            keys["bins"] = context.bins(bins)
         with context.files() as files:
-            found = read_from(files, self.file, self.options)
+            found = read_from(files, self.file, keys)
         if not isinstance(found, Measurement):
             inside = listed(map(repr, found)) if isinstance(found, dict) else type(found).__name__
             raise InputError(f"{self.file} holds {inside}. Name a measurement, as in 'file:name'.")
