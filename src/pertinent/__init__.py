@@ -48,6 +48,7 @@ _HOMES = {
     "advise_binning": "studies.training",
     "check_refolding": "studies.training",
     "trial": "studies.training",
+    "compare_estimators": "studies.estimators",
     "false_mode": "studies.false_mode",
     "read": "io",
     "write": "io",

@@ -254,7 +254,11 @@ def _reproducing(rough: Array, noise: Array, freedom: int, floor: float) -> Arra
     from scipy.special import chdtr
 
     # A real systematic explains a residual too, but it leaves the noise.
-    return None if chdtr(freedom, left) > 0.01 else directions[:, real] @ (along / strengths[real])
+    return (
+        None
+        if chdtr(freedom, left) > _FALSE_ALARM
+        else directions[:, real] @ (along / strengths[real])
+    )
 
 
 def _sloped(source: Source, shifts: Array, slopes: Array | None, values: Array) -> Source:

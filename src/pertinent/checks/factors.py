@@ -9,7 +9,8 @@ from pertinent.core.covariance import Covariance
 
 MOST_FACTORS = 16
 _WEAK = 1e-3  # of the independent variance
-_ROUNDS = 200
+_ROUNDS = 25
+_NEWTON = 200
 
 
 class Factors(NamedTuple):
@@ -50,20 +51,27 @@ def factorise(covariance: Covariance) -> Factors | None:
         return None
     # What the other bins cannot predict of a bin is nearly its independent part.
     root = covariance.whitener.matrix  # type: ignore[attr-defined]
-    variance, vectors, count = 1 / np.einsum("ij,ij->j", root, root), None, most
+    variance, vectors, change = 1 / np.einsum("ij,ij->j", root, root), None, 0.0
     for round_ in range(_ROUNDS):
         scale = np.sqrt(variance)
         values, vectors = leading_modes(matrix / scale / scale[:, None], most + 1, vectors)
-        # The last of these belongs to the bulk, and shows how far from one that still is.
-        count = min(count, int(np.sum(values[:most] - 1 > max(_WEAK, 3 * abs(values[-1] - 1)))))
-        if not count or (round_ >= 2 and values[-1] > 1.1):
+        # An error in the variances spreads the bulk by as much, and no factor may be taken from it.
+        count = int(np.sum(values - 1 > max(_WEAK, change)))
+        if not count or (count > most and round_ >= 2):
             return None
-        shifts = vectors[:count] * np.sqrt(values[:count, None] - 1) * scale
-        previous, variance = variance, total - np.einsum("kn,kn->n", shifts, shifts)
-        if variance.min() <= 0:
-            return None
-        count = most
-        if np.abs(variance / previous - 1).max() < 1e-7:
+        strong = vectors[: min(count, most)]
+        shifts = strong * np.sqrt(values[: len(strong), None] - 1) * scale
+        step = (total - np.einsum("kn,kn->n", shifts, shifts)) / variance - 1
+        if size <= _NEWTON:
+            # With few bins the factors absorb much of any step, which this allows for.
+            beyond = np.eye(size) - strong.T @ strong
+            step = np.linalg.solve(beyond**2 + 1e-6 * np.eye(size), step)
+        change = float(np.abs(step).max())
+        if change < 1e-7 and count == int(np.sum(values - 1 > _WEAK)):
             break
-    left = correlation(matrix - shifts.T @ shifts) - np.eye(size)
-    return Factors(variance, shifts) if np.vdot(left, left) < 0.01 * size else None
+        variance = variance * np.clip(1 + step, 0.2, 5)
+    rest = matrix - shifts.T @ shifts
+    if rest.diagonal().min() <= 0:
+        return None
+    left = correlation(rest) - np.eye(size)
+    return Factors(rest.diagonal().copy(), shifts) if np.vdot(left, left) < 0.01 * size else None

@@ -45,6 +45,8 @@ def frozen(array: Array) -> Array:
 
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Array:
     """``top / bottom``, and `otherwise` where `bottom` is zero."""
+    if isinstance(bottom, np.ndarray) and bottom.all():
+        return np.asarray(top / bottom)
     out = np.full(np.broadcast(top, bottom).shape, otherwise)
     np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
     return out

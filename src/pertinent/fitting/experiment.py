@@ -18,7 +18,6 @@ from pertinent.fitting.problem import Problem, conditioned, quoted
 from pertinent.fitting.profile import Profile
 from pertinent.fitting.result import Fit
 from pertinent.fitting.terms import Term
-from pertinent.models.function import Function
 
 _TOLERANCE = 1e-2  # the last step is still taken, so what remains is far smaller
 _CACHE_SIZED = 1 << 17
@@ -85,7 +84,7 @@ class FitExperiment:
             c.size * (c.size if c.full and moves else depth) + data.domain.size
             for c, data in zip(at_truth, problem.measurements, strict=True)
         )
-        slow = self.covariance == "recovered" or any(isinstance(m, Function) for m in fit.models)
+        slow = self.covariance == "recovered" or any(m.calls_python for m in fit.models)
         self.batch_size = int(np.clip(2 * _CACHE_SIZED // size, 1, 128 if slow else 4096))
 
     def run(self, count: int, rng: np.random.Generator) -> toys.Outcome:

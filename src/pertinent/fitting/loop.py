@@ -8,7 +8,7 @@ force instead. That is the change in χ² when the covariance is fixed, and in t
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,16 @@ MOST_ITERATIONS = 1000
 # Squared lengths of a step, in standard deviations.
 _SHORT = 1e-4  # differences of positions are mostly rounding below this
 _STALLED = 1e-4  # if no step helps any more, this near is near enough
+_OK, _SINGULAR = Status.OK.value, Status.SINGULAR.value
+_NOT_FINITE, _NOT_CONVERGED = Status.NOT_FINITE.value, Status.NOT_CONVERGED.value
 
 
 class Solution(NamedTuple):
-    """Where each row ended. `covariance` is ``(B or 1, p, p)``, and ignores the bounds."""
+    """Where each row ended.
+
+    `covariance` ignores the bounds. It, `lost` (parameters that the data leave open) and
+    `condition` (of the scaled information) have one row if they are the same for all.
+    """
 
     theta: Array
     covariance: Array
@@ -34,7 +40,6 @@ class Solution(NamedTuple):
     status: Array
     lost: Array
     condition: Array
-    iterations: int
 
     @property
     def errors(self) -> Array:
@@ -94,17 +99,24 @@ class _Search:
         self.precision = max(term.precision for term in terms)
         self.bounds = bounds and tuple(np.broadcast_to(side, start.shape) for side in bounds)
         self.point = _Point.at(terms, np.clip(start, *bounds) if bounds else start)
-        self.metric = np.zeros(start.shape)
-        self.radius = np.full(len(start), np.inf)
+        self.broken = ~self.point.finite()
+        if self.broken.any():
+            self.point.information = np.nan_to_num(self.point.information, posinf=0.0, neginf=0.0)
+        self.metric = self.caution = self.last_step = self.last_newton = np.zeros(start.shape)
+        self.last_score = self.point.score
+        self.radius = self.last_distance = np.full(len(start), np.inf)
+        self.stalled = self.smooth = np.zeros(len(start), dtype=bool)
         if not all(term.linear for term in terms):
-            # A first step that is longer than the start itself can land on a plateau.
-            reach = np.vecdot(start**2, np.diagonal(self.point.information, axis1=1, axis2=2))
-            self.radius = np.where(reach > 1, np.sqrt(reach) + 3, np.inf)
+            # A first step that is longer than the start itself can land on a plateau, and so can
+            # one that multiplies a parameter which has little effect where it starts.
+            reach = np.sqrt(np.vecdot(start**2, self.point.information.diagonal(0, 1, 2)))
+            self.radius = np.where(reach > 1, reach + 3, np.inf)
+            self.caution = divide(0.3 * reach[:, None], np.abs(start))
 
     def keep(self, rows: Array) -> None:
         self.terms, self.point = [term.take(rows) for term in self.terms], self.point.take(rows)
-        self.rows, self.metric, self.radius = self.rows[rows], self.metric[rows], self.radius[rows]
         self.bounds = self.bounds and tuple(side[rows] for side in self.bounds)
+        vars(self).update({k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)})
 
     def design(self, rows: Array) -> Array:
         theta = self.point.theta[rows]
@@ -119,7 +131,8 @@ class _Search:
         held = None
         if self.bounds:
             on_low, on_high = theta <= self.bounds[0], theta >= self.bounds[1]
-            held = (on_low & (score <= 0)) | (on_high & (score >= 0))
+            if on_low.any() or on_high.any():
+                held = (on_low & (score <= 0)) | (on_high & (score >= 0))
         while True:
             inverse = self.inverse(held if held is not None and held.any() else None)
             step = _times(inverse.matrix, score)
@@ -131,45 +144,73 @@ class _Search:
             held |= outward
 
     def end(self, step: Array) -> Array:
-        return (
-            within(self.point.theta, step, *self.bounds) if self.bounds else self.point.theta + step
-        )
+        theta = self.point.theta
+        return within(theta, step, *self.bounds) if self.bounds else theta + step
 
-    def advance(self, step: Array, held: Array | None) -> Array:
-        """Try the step within the trust region; return the squared length that was tried."""
-        old = self.point
-        self.metric = np.maximum(
-            self.metric, np.sqrt(np.diagonal(old.information, axis1=1, axis2=2))
-        )
-        length = np.sqrt(np.vecdot(step * self.metric, step * self.metric))
-        limited = (length > self.radius).any()
-        if limited:
-            rows = np.flatnonzero(length > self.radius)
-            metric = self.metric if held is None else self.metric * ~held
+    def hastened(self, newton: Array, distance: Array, held: Array | None) -> Array:
+        """Near the end, reweighting converges only linearly; a secant (Anderson) mends that."""
+        slow = self.smooth & (distance > 1e-3 * self.last_distance)
+        if not slow.any():
+            return newton.copy()
+        change, response = newton - self.last_newton, self.point.score - self.last_score
+        weight = divide(np.vecdot(response, newton), np.vecdot(response, change))
+        step = newton - (weight * slow)[:, None] * (self.last_step + change)
+        step = step if held is None else step * ~held
+        ahead = np.vecdot(step, self.point.score)
+        return np.where(((ahead > 0.1 * distance) & (ahead < 10 * distance))[:, None], step, newton)
+
+    def advance(self, newton: Array, distance: Array, held: Array | None) -> None:
+        """Try a step within the trust region, and keep it if it gains."""
+        old, step = self.point, self.hastened(newton, distance, held)
+        self.metric = np.maximum(self.metric, np.sqrt(old.information.diagonal(0, 1, 2)))
+        metric, self.caution = np.maximum(self.metric, self.caution), self.caution / 2
+        limited = _length(step * metric) > self.radius
+        if limited.any():
+            rows = np.flatnonzero(limited)
+            free = metric if held is None else metric * ~held
             step[rows] = damped(
-                _rows(old.information, rows), old.score[rows], metric[rows], self.radius[rows]
+                _rows(old.information, rows), old.score[rows], free[rows], self.radius[rows]
             )
         new = _Point.at(self.terms, self.end(step))
-        step = new.theta - old.theta
-        size = np.vecdot(step, _times(old.information, step))
-        pull = np.vecdot(step, old.score)
-        gain = pull + np.vecdot(step, new.score)
-        if new.position is not new.theta and size.max() > _SHORT:
-            path = new.position - old.position
-            pulled = np.vecdot(path, old.force)
-            # A prediction that runs far ahead of its linear forecast would pass for a gain.
-            honest = np.where(pulled < 5 * pull, pulled + np.vecdot(path, new.force), -1.0)
-            gain = np.where(size > _SHORT, honest, gain)
-        quality = np.where(new.finite(), divide(gain, np.abs(2 * pull - size)), -1.0)
-        if quality.min() > 0.25 and not limited:
+        size, quality = _judged(old, new)
+        good = quality > 0.25
+        self.last_step, self.last_newton, self.last_score = new.theta - old.theta, newton, old.score
+        self.smooth, self.last_distance = good & ~limited & (size < 1), distance
+        self.stalled = ~(size > 1e-10 * np.minimum(distance, 1e-6))
+        if self.bounds:
+            # A step that a bound cut short says nothing of how near the end is.
+            walled = (new.theta == self.bounds[0]) | (new.theta == self.bounds[1])
+            clear = ~((walled & (self.last_step != 0)).any(axis=1) & (quality > 1e-4))
+            self.stalled, self.smooth = self.stalled & clear, self.smooth & clear
+        if good.all() and not limited.any():
             self.point = new
-            return np.asarray(size)
-        length = np.sqrt(np.vecdot(step * self.metric, step * self.metric))
+            return
+        length = _length(self.last_step * metric)
         grown = np.where(quality > 0.75, np.maximum(self.radius, 3 * length), self.radius)
-        self.radius = np.where(quality > 0.25, grown, length * np.where(quality > -1, 0.5, 0.2))
+        self.radius = np.where(good, grown, length * np.where(quality > -1, 0.5, 0.2))
         rejected = ~(quality > 1e-4)
+        # Below this, a step fails only because the derivatives have no more digits.
+        self.stalled |= rejected & (distance < 1e-10)
         self.point = new.unless(rejected, old) if rejected.any() else new
-        return np.asarray(size)
+
+
+def _length(vectors: Array) -> Array:
+    return np.asarray(np.sqrt(np.vecdot(vectors, vectors)))
+
+
+def _judged(old: _Point, new: _Point) -> tuple[Array, Array]:
+    """A step's squared length in standard deviations, and its gain over the forecast gain."""
+    step = new.theta - old.theta
+    size = np.vecdot(step, _times(old.information, step))
+    pull = np.vecdot(step, old.score)
+    gain = pull + np.vecdot(step, new.score)
+    if new.position is not new.theta and size.max() > _SHORT:
+        path = new.position - old.position
+        pulled = np.vecdot(path, old.force)
+        # A prediction that runs far ahead of its linear forecast would pass for a gain.
+        honest = np.where(pulled < 5 * pull, pulled + np.vecdot(path, new.force), -1.0)
+        gain = np.where(size > _SHORT, honest, gain)
+    return size, np.where(new.finite(), gain / (np.abs(2 * pull - size) + 1e-300), -1.0)
 
 
 def solve(
@@ -179,64 +220,65 @@ def solve(
     tolerance: float = 1e-7,
     iterations: int = MOST_ITERATIONS,
 ) -> Solution:
-    """Fit every row from `start`, ``(B, p)``, until a step is below `tolerance` of its error.
+    """Fit every row from `start`, ``(B, p)``, to within `tolerance` of its errors.
 
     `bounds` are ``(p,)`` or ``(B, p)``; where they are equal, the parameter is fixed.
     """
-    count, size = start.shape
-    ends: list[tuple[Any, ...]] = []
+    ends: list[tuple[Array, Solution]] = []
     # A quadratic needs no second look, unless its one step is so long that rounding matters.
     one_step = all(term.quadratic for term in terms)
     with np.errstate(all="ignore"):
         search = _Search(terms, start, bounds)
-        broken = ~search.point.finite()
-        if broken.any():
-            search.point.information = np.nan_to_num(
-                search.point.information, posinf=0.0, neginf=0.0
-            )
-        stalled = np.zeros(count, dtype=bool)
         for iteration in range(iterations + 1):
             point = search.point
             step, held, inverse = search.newton()
             distance = np.vecdot(step, point.score)
+            # The last step is taken unseen, and leaves what the rate of convergence says it will.
+            rate = np.where(search.smooth, np.maximum(distance / search.last_distance, 1e-3), 1.0)
             # Errors that are far too large must not cost the values their digits.
-            converged = distance <= tolerance**2 * np.clip(point.chi2, 1e-8, 1)
+            converged = distance * rate <= tolerance**2 * np.minimum(point.chi2 + 1e-8, 1)
             if one_step and held is None:
                 exact = distance * inverse.condition < 1e8
-                exact &= (search.end(step) == point.theta + step).all(axis=1)
+                if bounds:
+                    exact &= (search.end(step) == point.theta + step).all(axis=1)
                 point.chi2 = np.where(exact, np.maximum(point.chi2 - distance, 0), point.chi2)
                 point.score = point.score * ~exact[:, None]
                 converged |= exact
-            done = converged | stalled | broken | (iteration == iterations)
+            done = converged | search.stalled | search.broken | (iteration == iterations)
             if done.any():
-                rows = np.flatnonzero(done)
                 near = converged | (distance < _STALLED + 1e-13 * point.chi2)
-                theta = search.end(step * converged[:, None])
-                lost = np.broadcast_to(inverse.lost, step.shape)
-                status = np.where(lost.any(axis=1), Status.SINGULAR, Status.OK)
+                status = np.where(inverse.lost.any(axis=1), _SINGULAR, _OK)
                 status = np.where(
-                    broken, Status.NOT_FINITE, np.where(near, status, Status.NOT_CONVERGED)
+                    search.broken, _NOT_FINITE, np.where(near, status, _NOT_CONVERGED)
                 )
-                whole = inverse if held is None else search.inverse()
-                condition = np.broadcast_to(inverse.condition, len(step))
-                found = (theta, whole.matrix, point.chi2, point.score, status, lost, condition)
-                ends.append((search.rows[rows], *(_rows(array, rows) for array in found)))
-                if len(rows) == len(done):
+                covariance = (inverse if held is None else search.inverse()).matrix
+                theta = search.end(step * converged[:, None])
+                found = Solution(
+                    theta,
+                    covariance,
+                    point.chi2,
+                    point.score,
+                    status,
+                    inverse.lost,
+                    inverse.condition,
+                )
+                # Rows that go on are written again when they end.
+                ends.append((search.rows, found))
+                if done.all():
                     break
                 rows = np.flatnonzero(~done)
                 search.keep(rows)
-                step, distance, broken = step[rows], distance[rows], broken[rows]
+                step, distance = step[rows], distance[rows]
                 held = None if held is None else held[rows]
-            tried = search.advance(step, held)
-            stalled = ~(tried > 1e-10 * np.minimum(distance, 1e-6))
+            search.advance(step, distance, held)
+    return _gathered(ends, len(start))
+
+
+def _gathered(ends: Sequence[tuple[Array, Solution]], count: int) -> Solution:
     if len(ends) == 1:
-        return Solution(*ends[0][1:], iteration)  # type: ignore[call-arg]
-    shapes = [(size,), (size, size), (), (size,), (), (size,), ()]
-    results = [
-        np.empty((count, *shape), like.dtype)
-        for shape, like in zip(shapes, ends[0][1:], strict=True)
-    ]
-    for rows, *arrays in ends:
-        for result, array in zip(results, arrays, strict=True):
-            result[rows] = array
-    return Solution(*results, iteration)  # type: ignore[call-arg]
+        return ends[0][1]
+    whole = Solution(*(np.empty((count, *like.shape[1:]), like.dtype) for like in ends[0][1]))
+    for rows, found in ends:
+        for array, part in zip(whole, found, strict=True):
+            array[rows] = part
+    return whole

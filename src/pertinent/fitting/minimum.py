@@ -12,7 +12,7 @@ from pertinent.core.status import Status
 from pertinent.fitting.loop import Solution, solve
 from pertinent.fitting.problem import Problem, quoted
 from pertinent.fitting.starts import Rough, initial
-from pertinent.fitting.terms import Term
+from pertinent.fitting.terms import Term, repeated
 
 _DEFAULT_STARTS = 4
 _RESCUE_STARTS = 16
@@ -69,7 +69,7 @@ def minimise(
     linear = all(predictor.linear for predictor in problem.predictors)
     moves = any(term.moves for term in problem.data_terms())
     if linear:
-        return _polished(problem, Rough(problem).near(theta) if moves else theta)
+        return _polished(problem, Rough(problem).near(theta, guessed.any()) if moves else theta)
     rough = Rough(problem) if moves or guessed.any() or starts else None
     everything = np.ones(theta.size, dtype=bool)
     if rough is not None and (guessed.any() or starts):
@@ -99,15 +99,11 @@ def minimise(
     return second._replace(findings=(*second.findings, Finding("restarted", "warning", message)))
 
 
-def _repeated(terms: list[Term], count: int) -> list[Term]:
-    return [term.take(np.zeros(count, dtype=int)) for term in terms]
-
-
 def _deviances(terms: list[Term], theta: Array) -> Array:
     """The deviance of each row, less that of the first."""
     reference = np.broadcast_to(theta[:1], theta.shape)
     with np.errstate(all="ignore"):
-        total = sum(term.deviance(theta, reference) for term in _repeated(terms, len(theta)))
+        total = sum(term.deviance(theta, reference) for term in repeated(terms, len(theta)))
     return np.clip(np.nan_to_num(total, nan=1e300), -1e300, 1e300)
 
 
@@ -115,9 +111,7 @@ def _best_of(problem: Problem, theta: Array) -> Minimum:
     if len(theta) == 1:
         return _polished(problem, theta)
     terms = problem.terms(theta[:1])
-    ends = solve(
-        _repeated(terms, len(theta)), theta, problem.bounds, tolerance=1e-2, iterations=100
-    )
+    ends = solve(repeated(terms, len(theta)), theta, problem.bounds, tolerance=1e-2, iterations=100)
     usable = np.flatnonzero(ends.status != Status.NOT_FINITE)
     if not usable.size:
         return _polished(problem, theta[:1])
@@ -160,7 +154,7 @@ def _polished(problem: Problem, theta: Array) -> Minimum:
     for attempt in range(6):
         terms = problem.terms(theta)
         inexact = max(term.precision for term in terms) > 1e-12
-        solution = solve(terms, theta, problem.bounds, tolerance=1e-5 if inexact else 1e-8)
+        solution = solve(terms, theta, problem.bounds, tolerance=1e-6 if inexact else 1e-8)
         if solution.status[0] == Status.NOT_FINITE:
             break
         theta = solution.theta

@@ -19,7 +19,7 @@ from pertinent.fitting.minimum import Minimum
 from pertinent.fitting.problem import Problem
 from pertinent.fitting.setup import Setup, as_models
 from pertinent.models.base import Model
-from pertinent.models.function import Function, Tangent
+from pertinent.models.function import Tangent
 
 if TYPE_CHECKING:
     from pertinent.fitting.experiment import FitExperiment
@@ -239,7 +239,7 @@ class Fit(Displayed, Record):
     def stored(self) -> Record:
         models = list(self.models)
         for index, model in enumerate(models):
-            if isinstance(model, Function):
+            if model.calls_python:
                 predictor = self.problem.predictors[index].sharpened()
                 point = np.array([self.values[name] for name in predictor.parameters])
                 values, slopes = predictor.linearise(point[None], np.arange(len(point)))

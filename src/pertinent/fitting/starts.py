@@ -12,7 +12,7 @@ from pertinent.core.sources import Independent, Prediction
 from pertinent.core.whitening import transposed
 from pertinent.fitting.loop import solve
 from pertinent.fitting.problem import Problem
-from pertinent.fitting.terms import DataTerm, Term
+from pertinent.fitting.terms import DataTerm, Term, repeated
 
 _CANDIDATES = 256
 _SEARCH_VALUES = 300_000  # predictions that a search may cost
@@ -71,11 +71,11 @@ class Rough:
             white = self._white(theta, data=True)
             return np.nan_to_num(np.vecdot(white, white), nan=np.inf, posinf=np.inf)
 
-    def near(self, theta: Array) -> Array:
-        """θ, with its rows fitted roughly if they are far from the data."""
-        if self.chi2(theta).max() < _FAR * self.size:
+    def near(self, theta: Array, always: bool = False) -> Array:
+        """θ, with its rows fitted roughly: `always`, or if they are far from the data."""
+        if not always and self.chi2(theta).max() < _FAR * self.size:
             return theta
-        terms = [term.take(np.zeros(len(theta), dtype=int)) for term in self.terms]
+        terms = repeated(self.terms, len(theta))
         return solve(terms, theta, self.problem.bounds, tolerance=1.0, iterations=60).theta
 
     def linear_among(self, theta: Array, wanted: Array) -> list[int]:
@@ -158,5 +158,9 @@ def _with_error_bars(batch: Batch) -> Batch:
         variance = covariance.diagonal()
     if not variance.all():
         variance = np.maximum(variance, variance[variance > 0].min() if variance.any() else 1.0)
+    if uncertainty.moves and len(variance) > 2:
+        # One value that fluctuated to near zero must not pin the start there.
+        padded = np.concatenate([variance[1:2], variance, variance[-2:-1]])
+        variance = np.maximum(variance, np.minimum(padded[:-2], padded[2:]))
     bars = Independent.assemble(sigma=np.sqrt(variance), relative=False)
     return replace(batch, uncertainty=Uncertainty({"bars": bars}, uncertainty.data))

@@ -82,6 +82,9 @@ def damped(information: Array, score: Array, metric: Array, radius: Array) -> Ar
 
 def within(theta: Array, step: Array, low: Array, high: Array) -> Array:
     """The end of `step`, cut short at the first bound that it meets, and exactly on that bound."""
+    end = theta + step
+    if ((end > low) & (end < high)).all():
+        return np.asarray(end)
     limit = np.where(step > 0, high, low)
     room = divide(limit - theta, step, otherwise=np.inf)
     room[room == 0] = np.inf

@@ -67,6 +67,11 @@ class Term:
         return None
 
 
+def repeated(terms: Sequence[Term], count: int) -> list[Term]:
+    """Terms of one data set, as a batch of `count` copies."""
+    return [term if count == 1 else term.take(np.zeros(count, dtype=int)) for term in terms]
+
+
 class Placement(NamedTuple):
     """Where some parameters stand among the `count` free ones: number ``own[i]`` is free parameter
     ``free[i]``, and the others keep their `values`."""

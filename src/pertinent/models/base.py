@@ -134,6 +134,11 @@ class Model(Record):
         return ()
 
     @property
+    def calls_python(self) -> bool:
+        """Whether the model runs a user's function, which no file can keep."""
+        return False
+
+    @property
     def has_statistics(self) -> bool:
         """Whether the model's finite sample needs the template likelihood."""
         return False

@@ -36,6 +36,10 @@ class Function(Model):
     def describe(self) -> str:
         return str(getattr(self.function, "__name__", type(self.function).__name__))
 
+    @property
+    def calls_python(self) -> bool:
+        return True
+
     def _arguments(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())
 
