@@ -12,12 +12,12 @@ SIMULATED = (1.5, 9, 4, 0.4, 0.85, 1.45, 2, 0.26, 0.26)
 
 def generate(folder: Path) -> None:
     rng = np.random.default_rng(1)
-    seen = blobel.detect(blobel.generate(blobel.NOMINAL, rng.poisson(5000), rng), rng)
+    seen = blobel.detect(blobel.generate(blobel.NOMINAL, rng.poisson(50_000), rng), rng)
     edges = np.linspace(0, 2, 51)
     table = np.column_stack([edges[:-1], edges[1:], np.histogram(seen, edges)[0]])
     np.savetxt(folder / "measured.csv", table, "%g", ",", header="low,high,counts", comments="")
 
-    true = blobel.generate(SIMULATED, 200_000, rng)
+    true = blobel.generate(SIMULATED, 500_000, rng)
     np.savez(folder / "simulation.npz", true=true, reco=blobel.detect(true, rng))
 
 

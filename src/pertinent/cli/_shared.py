@@ -57,15 +57,16 @@ def show(results: Mapping[str, Any], brief: set[str] | None = None) -> None:
     """Print each result in short, then every finding once. Of the `brief` ones, only a title."""
     from dataclasses import replace
 
+    from pertinent.core.measurement import Measurement
     from pertinent.report.summaries import findings_of, summary_of
 
+    fitted = any(type(result).__name__ == "Fit" for result in results.values())
     for name, result in results.items():
         summary = replace(summary_of(result), findings=())
         if name in (brief or ()):
             summary = replace(summary, lines=(), rows=())
-        elif len(summary.rows) > _MOST_ROWS and len(results) > 2:
-            rest = ["…"] * len(summary.header)
-            summary = replace(summary, rows=[*summary.rows[: _MOST_ROWS - 2], rest])
+        elif fitted and isinstance(result, Measurement) and len(summary.rows) > _MOST_ROWS:
+            summary = replace(summary, rows=())
         click.echo(f"{click.style(name, bold=True)}: {summary.text()}")
     findings = findings_of(results)
     if findings:

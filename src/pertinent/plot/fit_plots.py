@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pertinent.core.errors import InputError, unknown
+from pertinent.core.measurement import Measurement
 from pertinent.core.statistics import sigmas
 from pertinent.models.formula import Formula
 from pertinent.plot.canvas import (
@@ -18,6 +19,7 @@ from pertinent.plot.canvas import (
     axes,
     legend_above,
     name_ticks,
+    ordinate,
     plain,
     sigma_bands,
 )
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from pertinent.fitting.result import Fit
     from pertinent.studies.profiles import Profiles
 
-__all__ = ["contour", "fit", "profile", "shares", "shift_pulls"]
+__all__ = ["band", "contour", "fit", "profile", "shares", "shift_pulls"]
 
 _MOST_PULLS = 30
 _CURVE_POINTS = 300
@@ -41,14 +43,14 @@ def fit(result: "Fit", index: int = 0, *, ax: Axes | None = None) -> list[Axes]:
     data, prediction = result.datasets[index], result.predictions[index]
     at = None if result.setup.covariance == "published" else data.predict(result.truths[index])
     errors = np.sqrt(np.maximum(data.covariance(at).diagonal(), 0))
-    band, place = result.band(index=index), Abscissa.of(data)
+    curve, place = result.band(index=index), Abscissa.of(data)
     sparse = place.low is None and len(data) < _CURVE_POINTS and len(data.columns) == 1
     if sparse and data.smearing is None and isinstance(result.models[index], Formula):
         grid = (np.geomspace if place.logarithmic else np.linspace)(
             place.x.min(), place.x.max(), _CURVE_POINTS
         )
-        band = _curve(result, index, {next(iter(data.columns)): grid}) or band
-    return comparison(data, {"fit": prediction}, errors=errors, band=band, ax=ax)
+        curve = _curve(result, index, {next(iter(data.columns)): grid}) or curve
+    return comparison(data, {"fit": prediction}, errors=errors, band=curve, ax=ax)
 
 
 def _curve(result: "Fit", index: int, points: dict[str, Any]) -> Any:
@@ -56,6 +58,18 @@ def _curve(result: "Fit", index: int, points: dict[str, Any]) -> Any:
         return result.band(index=index, x=points)
     except InputError:  # the formula has a pole or no value between the points
         return None
+
+
+def band(prediction: Measurement, *, ax: Axes | None = None, **style: Any) -> Axes:
+    """A prediction, such as `Fit.band` gives, as a line with its 68% band."""
+    ax, place = axes(ax), Abscissa.of(prediction)
+    width, label = ordinate(prediction, place)
+    values, errors = prediction.values / width, prediction.errors / width
+    place.band(ax, values - errors, values + errors, color=style.get("color", BLUE))
+    place.line(ax, values, **style)
+    ax.set_ylabel(label)
+    place.frame(ax)
+    return ax
 
 
 def shift_pulls(result: "Fit", *, ax: Axes | None = None) -> Axes:
@@ -87,10 +101,7 @@ def shares(result: "Fit", *, ax: Axes | None = None) -> Axes:
         ax.barh(range(len(names)), part, 0.7, left, color=colour, label=plain(source))
         left += part
     name_ticks(ax.yaxis, names)
-    margin = 0.6 + max(0, 4 - len(names)) / 2
-    ax.set(
-        xlim=(0, 100), ylim=(len(names) - 1 + margin, -margin), xlabel="share of the variance (%)"
-    )
+    ax.set(xlim=(0, 100), ylim=(len(names) - 0.4, -0.6), xlabel="share of the variance (%)")
     legend_above(ax, 3 if max(map(len, bars)) < 16 else 2)
     return ax
 
@@ -130,5 +141,6 @@ def contour(result: "Fit | Profiles", first: str, second: str, *, ax: Axes | Non
         ax.fill(*bounded.T, facecolor=(BLUE, alpha), edgecolor=BLUE, label=f"{level:.0%}")
     ax.plot(found.values[first], found.values[second], "+", color=INK, markersize=9)
     ax.set(xlabel=plain(first), ylabel=plain(second))
-    ax.legend()
+    ax.locator_params(nbins=6)
+    legend_above(ax)
     return ax

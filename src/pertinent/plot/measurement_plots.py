@@ -141,6 +141,7 @@ def correlations(of: Any, names: Sequence[str] | None = None, *, ax: Axes | None
         crowded = len(names) * max(map(len, names)) > 36
         name_ticks(ax.xaxis, names, rotation=90 if crowded else 0)
         name_ticks(ax.yaxis, names)
+        ax.invert_yaxis()
     if len(rho) <= 9:
         for (row, column), value in np.ndenumerate(rho):
             colour, text = "white" if abs(value) > 0.6 else INK, f"{value:z.2f}".replace("-", "−")

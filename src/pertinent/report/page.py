@@ -16,7 +16,7 @@ from pertinent.core.response import Response
 from pertinent.report.blocks import MOST_ROWS, Picture
 from pertinent.report.provenance import provenance
 from pertinent.report.sections import blocks_of
-from pertinent.report.summaries import findings_of, summary_of
+from pertinent.report.summaries import findings_of, heading_of
 
 _PAGE_INCHES = 10.0
 _STYLE: Any = {
@@ -61,14 +61,14 @@ def render(results: Any, title: str | None = None) -> str:
     sections = [
         {
             "name": name,
-            "title": summary_of(result).title,
+            "title": heading_of(result),
             "inner": _is_part(name, named),
             "groups": [
                 (kind, list(blocks))
                 for kind, blocks in groupby(blocks_of(result), lambda block: type(block).__name__)
             ],
         }
-        for name, result in sorted(named.items(), key=lambda item: _is_input(*item, named))
+        for name, result in sorted(named.items(), key=lambda item: _is_input(item[0], named))
     ]
     environment = Environment(
         loader=PackageLoader("pertinent.report", "."),
@@ -93,9 +93,9 @@ def _is_part(name: str, named: Mapping[str, Any]) -> bool:
     return name.rpartition(".")[0] in named
 
 
-def _is_input(name: str, result: Any, named: Mapping[str, Any]) -> bool:
+def _is_input(name: str, named: Mapping[str, Any]) -> bool:
     """Whether this is what went in, which a reader wants after what came out."""
-    owner = named[name.rpartition(".")[0]] if _is_part(name, named) else result
+    owner = named[name.rpartition(".")[0] if _is_part(name, named) else name]
     return type(owner) in (Measurement, Response)
 
 
@@ -112,13 +112,16 @@ def _named(results: Any) -> dict[str, Any]:
 def _image(picture: Picture) -> str:
     """The picture as a data address. As an image, its text and ids stay apart from the page's."""
     from matplotlib import style
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
 
     size = (_PAGE_INCHES if picture.wide else _PAGE_INCHES / 2, picture.height)
     buffer = io.BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(size, layout="constrained")
+        figure = Figure(size, dpi=170, layout="constrained")
+        canvas: Any = FigureCanvasSVG(figure)
         picture.draw(figure.add_subplot())
-        figure.savefig(buffer, format="svg", dpi=170, metadata={"Date": None})
+        # savefig would draw it twice.
+        canvas.print_svg(buffer, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

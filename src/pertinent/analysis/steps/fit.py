@@ -13,7 +13,7 @@ from pertinent.core.statistics import ONE_SIGMA
 from pertinent.fitting.result import Fit
 from pertinent.fitting.run import fit
 from pertinent.studies.profiles import profiles
-from pertinent.studies.quantities import DerivedQuantities
+from pertinent.studies.quantities import DerivedQuantities, ModelBand
 
 MOST_PROFILED_UNASKED = 12
 MOST_VALUES_PROFILED_UNASKED = 20_000
@@ -125,4 +125,4 @@ def _band(best: Fit, where: Band, context: Context) -> Any:
     if where.like is not None and place:
         raise InputError("Give either `like`, or `x` or `bins`.")
     like = None if where.like is None else context.measurement(where.like, "like")
-    return best.band(like, index=where.index, **place).changed(name="fitted model")
+    return ModelBand.of(best.band(like, index=where.index, **place))

@@ -1,5 +1,6 @@
 """A fit: goodness, the model over the data, parameters, and what each source did."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,15 +11,16 @@ from pertinent.plot import fit_plots as plots
 from pertinent.plot.measurement_plots import correlations
 from pertinent.report.blocks import Block, Facts, Picture, Table, Text, drawing
 from pertinent.report.sections import extras_of
+from pertinent.report.summaries import heading_of
 
 _MOST_COLUMNS = 6
-_MOST_HEADLINED = 3
+_FEW = 3
 
 
 def blocks(fit: Fit) -> Iterator[Block]:
     """The section of a fit."""
     facts = {name: rounded(fit.values[name], fit.errors[name]) for name in fit.free}
-    facts = facts if len(facts) <= _MOST_HEADLINED else {}
+    facts = facts if len(facts) <= _FEW else {}
     facts["χ² / ndf"] = f"{fit.chi2:{'.2f' if fit.chi2 < 1e7 else '.3g'}} / {fit.ndf}"
     facts["p-value"] = "none" if fit.p_value is None else f"{fit.p_value:.2g}"
     if any(s.motion != "fixed" for data in fit.datasets for s in data.uncertainty.values()):
@@ -26,7 +28,7 @@ def blocks(fit: Fit) -> Iterator[Block]:
         facts["errors evaluated at"] = "the data" if published else "the model"
     yield Facts(facts)
     for text in dict.fromkeys(model.describe() for model in fit.models):
-        if text not in fit.summary().title:
+        if text not in heading_of(fit):
             yield Text(text, code=True)
     for index, data in enumerate(fit.datasets):
         which = f"{data.name or f'Data set {index}'}: t" if len(fit.datasets) > 1 else "T"
@@ -40,7 +42,7 @@ def blocks(fit: Fit) -> Iterator[Block]:
     yield from _pictures(fit)
     if fit.pulls:
         rows = [(name, f"{pull:+z.2f} ± {error:.2f}") for name, (pull, error) in fit.pulls.items()]
-        yield Table(("shift", "pull (σ)"), rows, "The fitted shifts", folded=True)
+        yield Table(("shift", "pull (σ)"), rows, "The fitted shifts", folded=len(rows) > _FEW)
     for model in {type(model): model for model in reversed(fit.models)}.values():
         yield from extras_of(model, fit)
 
@@ -54,10 +56,15 @@ def _parameters(fit: Fit) -> Table:
     for name, value in fit.values.items():
         free = name in fit.free
         row = [name, rounded(value, fit.errors[name]) if free else f"{value:.6g}"]
-        row += [f"{float(f'{fit.shares[name][s]:.2g}'):g}" if free else "" for s in split]
+        row += [_share(fit.shares[name][s], fit.errors[name]) if free else "" for s in split]
         rows.append(row + [limits[name]] * constrained)
     header = ["parameter", "value", *(f"error from {s}" for s in split)]
     return Table(header + ["constraint"] * constrained, rows, "Parameters")
+
+
+def _share(part: float, error: float) -> str:
+    """Part of an error, to the same last digit as the whole."""
+    return re.sub(r"\(?(\S+) ± [\d.]+\)?", r"\1", rounded(part, error))
 
 
 def _constraints(fit: Fit, name: str) -> str:
@@ -73,13 +80,15 @@ def _constraints(fit: Fit, name: str) -> str:
 
 
 def _pictures(fit: Fit) -> Iterator[Picture]:
-    count = len(fit.free)
-    height = 2.6 if count == 1 and len(fit.pulls) < 6 else 3.7 if count <= 26 else 5.2
-    if count > 1:
+    def height(rows: int) -> float:
+        return float(np.clip(1.4 + 0.33 * rows, 2.0, 3.7 if rows <= 16 else 4.8))
+
+    tall = height(len(fit.free))
+    if len(fit.free) > 1:
         draw = drawing(correlations, fit.free_covariance, fit.free)
-        yield Picture(draw, "The correlations of the parameters.", height=height)
+        yield Picture(draw, "The correlations of the parameters.", height=tall)
     if len(fit.shares[fit.free[0]]) > 1:
-        yield Picture(drawing(plots.shares, fit), "Where each error comes from.", height=height)
-    if fit.pulls:
+        yield Picture(drawing(plots.shares, fit), "Where each error comes from.", height=tall)
+    if len(fit.pulls) > _FEW:
         caption = "How far the fit moved each correlated shift, and the error left on it."
-        yield Picture(drawing(plots.shift_pulls, fit), caption, height=height)
+        yield Picture(drawing(plots.shift_pulls, fit), caption, height=height(len(fit.pulls)))

@@ -19,12 +19,17 @@ def blocks(data: Measurement) -> Iterator[Block]:
         height=3.4,
     )
     yield from uncertainty_pictures(data)
+    yield values_table(data)
+
+
+def values_table(data: Measurement) -> Table:
+    """The values with their errors, folded away."""
     rows = [
         (data.label(i), rounded(data.values[i], data.errors[i]))
         for i in range(min(len(data), MOST_ROWS))
     ]
     header = ("bin", f"value ({data.unit})" if data.unit else "value")
-    yield Table(header, rows, "The values", folded=True, total=len(data))
+    return Table(header, rows, "The values", folded=True, total=len(data))
 
 
 def uncertainty_pictures(data: Measurement) -> Iterator[Picture]:
