@@ -78,7 +78,7 @@ def lethargy_widths(edges: Array) -> Array:
 def overlaps(old: Array, new: Array) -> Array:
     """The share, by lethargy, of each `old` group (rows) that lies in each `new` one."""
     below = (np.log(new) - np.log(old[:-1, None])) / lethargy_widths(old)[:, None]
-    return np.diff(np.clip(below, 0, 1), axis=1)
+    return np.asarray(np.diff(np.clip(below, 0, 1), axis=1))
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -70,13 +70,15 @@ def dose(
     by name. Intervals hold at `level`. If readings are rates, `per` names their unit, as ``"s"``.
     """
     sigmas(level)
+    if not 0 <= numbers(calibration, "the calibration") < 1:
+        raise InputError(f"The calibration is a fraction, such as 0.04, not {calibration}.")
     if not isinstance(spectrometer, Spectrometer) or not hasattr(readings, "keys"):
         raise InputError("Give the readings as {detector name: reading}, then a Spectrometer.")
     left_out = spectrometer.rows([exclude] if isinstance(exclude, str) else exclude, "exclusions")
     rows = sorted(set(spectrometer.rows(dict(readings))) - set(left_out))
     if len(rows) < 2:
         raise InputError(f"A spectrum needs at least two readings, and there are {len(rows)}.")
-    data = _measurement(spectrometer, rows, readings, errors, relative_error, counts, calibration)
+    data = _measurement(spectrometer, rows, readings, errors, relative_error, counts)
     used = spectrometer.select(spectrometer.names[row] for row in rows)
     used = used if max_energy is None else used.below(max_energy)
     edges = used.edges
@@ -93,6 +95,9 @@ def dose(
         raise InputError(f"The default is one spectrum, not {len(start)}. Choose one.")
     response = used.response(None if start is None else start[0])
     spectrum = unfold(data, response, chosen, reference=prior)
+    if calibration:
+        # It scales the spectrum exactly as it does the readings, and must not weigh in the fit.
+        spectrum = spectrum.with_sources({"calibration": Shared(calibration, relative=True)})
 
     tables = _tables(coefficients)
     rate = f"/{per}" if per else ""
@@ -110,13 +115,15 @@ def dose(
     for given, what in ((default, "the default spectrum"), (training, "the training spectra")):
         findings += () if given is None else review.left_outside(given, spectrometer.edges, what)
     contradictions = _contradictions(used, spectrum, prior)
-    return Dose(used, spectrum, quantities, level, ranked([*contradictions, *findings]))
+    origin = "spectra generated from physics" if training is None else "training spectra"
+    label = f"LearnedPrior on {len(prior.shapes)} {origin}" if chosen is prior else chosen.label
+    return Dose(used, spectrum, label, quantities, level, ranked([*contradictions, *findings]))
 
 
 def _measurement(
     spectrometer: Spectrometer, rows: list[int], readings: Mapping[str, float],
     errors: Mapping[str, float] | None, relative: float | Mapping[str, float] | None,
-    counts: bool, calibration: float,
+    counts: bool,
 ) -> Measurement:  # fmt: skip
     names = [spectrometer.names[row] for row in rows]
 
@@ -147,10 +154,6 @@ def _measurement(
             f"{exact} no error. Give `errors`, a `relative_error` such as 0.03, or counts=True; "
             "a reading of zero needs one of the first and the last."
         )
-    if not 0 <= numbers(calibration, "the calibration") < 1:
-        raise InputError(f"The calibration is a fraction, such as 0.04, not {calibration}.")
-    if calibration:
-        sources["calibration"] = Shared(calibration, relative=True)
     return Measurement(values, sources)
 
 
@@ -184,10 +187,9 @@ def _contradictions(
     used: Spectrometer, spectrum: Unfolded, prior: LearnedPrior
 ) -> Iterator[Finding]:
     data = spectrum.data
-    own = [name for name in data.uncertainty if name != "calibration"]
     # An empty counter is uncertain by a count.
-    at = np.where(data.values > 0, data.values, float("counts" in own))
-    sigma = np.sqrt(data.covariance(at, own).diagonal())
+    at = np.where(data.values > 0, data.values, float("counts" in data.uncertainty))
+    sigma = np.sqrt(data.covariance(at).diagonal())
     found = suspects(used.matrix, used.energies, prior.shapes, data.values, sigma)
     if not found:
         return

@@ -31,8 +31,9 @@ class FieldQuantity(Record):
     unit: str
 
     def __repr__(self) -> str:
-        text = rounded(self.value, self.value - self.lower, self.upper - self.value)
-        return f"{text} {self.unit}"
+        below, above = self.value - self.lower, self.upper - self.value
+        sides = [above] if math.isclose(below, above, rel_tol=0.01) else [below, above]
+        return f"{rounded(self.value, *sides)} {self.unit}"
 
 
 def integrated(spectrum: Unfolded, weights: ArrayLike, level: float, unit: str) -> FieldQuantity:
@@ -64,10 +65,12 @@ class Dose(Record, Displayed):
     """What `dose` found. `spectrum` holds the fluence in each group of `spectrometer`.
 
     `quantities` has the fluence, the mean energy and each dose by name, with intervals at `level`.
+    `method` says in words how it was unfolded.
     """
 
     spectrometer: Spectrometer
     spectrum: Unfolded
+    method: str
     quantities: Mapping[str, FieldQuantity]
     level: float
     findings: tuple[Finding, ...]
@@ -104,8 +107,7 @@ class Dose(Record, Displayed):
     @property
     def errors(self) -> Array:
         """Each reading's own error, without the calibration that they share."""
-        own = [name for name in self.readings.uncertainty if name != "calibration"]
-        return np.sqrt(self.readings.covariance(self.folded, own).diagonal())
+        return np.sqrt(self.readings.covariance(self.folded).diagonal())
 
     @property
     def residuals(self) -> Array:
@@ -122,7 +124,7 @@ class Dose(Record, Displayed):
         """The quantities with their intervals."""
         edges, count = self.spectrometer.edges, len(self.readings)
         lines = [
-            f"method: {self.spectrum.method.label}",
+            f"method: {self.method}",
             f"{edges[0]:.2g} to {edges[-1]:.3g} MeV; "
             f"χ² per reading {np.mean(self.residuals**2):.2f}",
         ]

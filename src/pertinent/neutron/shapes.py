@@ -17,7 +17,7 @@ def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
     """`count` plausible spectra: the share of the fluence in each group between `edges` (MeV).
 
     Each is a random mixture of a thermal peak, a 1/E slowing-down part, a fission or evaporation
-    peak and, in some, a softer leakage peak, a line of 2 to 70 MeV, or a cascade peak. Fluence
+    peak and, in some, a softer leakage peak, a line of 2 to 18 MeV, or a cascade peak. Fluence
     below the lowest edge is counted in the first group, and that above the highest is left out.
     """
     bounds = in_mev(edges, "MeV")
@@ -31,29 +31,39 @@ def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
     def sometimes(probability: float) -> Array:
         return generator.random((count, 1)) < probability
 
+    def either(probability: float, usual: Array | float, other: Array | float) -> Array:
+        return np.where(sometimes(probability), usual, other)
+
+    # Three kinds of field. A cascade makes evaporation neutrons all through a shield, so they
+    # always come with it. A filter leaves a band of the 1/E part, and little above or below it.
+    # The rest are sources and reactors, from bare to deeply shielded.
+    cascade = sometimes(0.1)
+    filtered = sometimes(0.1) & ~cascade
+
+    def by_kind(
+        of_cascade: Array | float, of_filter: Array | float, of_rest: Array | float
+    ) -> Array:
+        return np.select([cascade, filtered], [of_cascade, of_filter], of_rest)
+
     # Per unit lethargy, fission peaks near 2 MeV and (α, n) near 4; shields soften both.
-    cascade = sometimes(0.15)
-    fast_peak = np.where(sometimes(0.5) | cascade, between(0.8, 4.5), between(0.15, 1.5))
-    slowing = (
-        -np.expm1(-((_ENERGY / np.where(sometimes(0.8), 1e-7, between(1e-7, 1e-5))) ** 2))
-        * _ENERGY ** generator.uniform(-0.2, 0.25, (count, 1))
-        * np.exp(-_ENERGY / (fast_peak * between(0.05, 1.5)))
+    fast = np.where(cascade, between(1, 2.5), either(0.5, between(0.8, 4.5), between(0.15, 1.5)))
+    bottom = by_kind(1e-7, between(1e-7, 1e-5), either(0.9, 1e-7, between(1e-7, 1e-5)))
+    top = np.where(filtered, between(0.005, 0.3), fast * between(0.1, 1.5))
+    tilt = generator.uniform(-0.2, 0.25, (count, 1)) * by_kind(0.7, 2, 1)
+    slowing = -np.expm1(-((_ENERGY / bottom) ** 2)) * _ENERGY**tilt * np.exp(-_ENERGY / top)
+    moderated = by_kind(
+        between(0.3, 2.5), between(5, 200), either(0.88, between(0.2, 20), between(0.005, 0.2))
     )
-    # Behind a cascade's shield, evaporation neutrons are made anew; elsewhere few may be left.
-    deep = np.where(cascade, between(0.2, 3), between(0.2, 30))
-    moderated = np.where(sometimes(0.88), deep, between(0.005, 0.2))
-    thermal = moderated * np.where(sometimes(0.8), between(0.1, 3), between(0.002, 0.1))
-    line = np.where(sometimes(0.6), 14.1, between(2, 70))
+    thermal = np.where(sometimes(0.85) & ~filtered, between(0.1, 3), between(0.002, 0.1))
+    leakage = either(0.85, between(0.1, 4), between(4, 40))
+    line = either(0.15, between(0.1, 10) / np.maximum(moderated, 1), 0.0)
     parts = [
-        (1.0, _peak(fast_peak, between(0.8, 2.5))),
+        (1.0, _peak(fast, between(0.8, 2.5))),
         (moderated, slowing),
-        (thermal, _peak(2 * _ROOM_TEMPERATURE * between(0.5, 2), between(1, 2))),
-        (sometimes(0.4) * between(0.1, 20), _peak(between(0.02, 0.7), between(0.7, 3))),
-        (
-            sometimes(0.15) * between(0.1, 10) / np.maximum(moderated, 1),
-            _peak(line, between(15, 100)),
-        ),
-        (cascade * between(0.1, 2.5), _peak(between(50, 150), between(1.2, 3))),
+        (moderated * thermal, _peak(2 * _ROOM_TEMPERATURE * between(0.5, 2), between(1, 2))),
+        (either(0.4, leakage, 0.0), _peak(between(0.02, 0.7), between(0.7, 3))),
+        (line, _peak(either(0.6, 14.1, between(2, 18)), between(15, 100))),
+        (cascade * between(0.2, 2), _peak(between(35, 150), between(1.2, 6))),
     ]
     fine = sum(weight * part / part.sum(axis=1, keepdims=True) for weight, part in parts)
     shares = overlaps(_FINE_EDGES, bounds)

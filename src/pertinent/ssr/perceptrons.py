@@ -50,7 +50,7 @@ class Perceptron(Record, Displayed):
     def findings(self) -> tuple[Finding, ...]:
         """Whether training stopped too early."""
         epochs = len(self.losses) - 1
-        message = f"The loss was still falling after {epochs} epochs. Train on, with `start`."
+        message = f"The loss was still falling after {epochs} epochs. Allow more `epochs`."
         finding = Finding("ssr-not-converged", "warning", message, {"epochs": epochs})
         return () if self.converged else (finding,)
 

@@ -37,9 +37,9 @@ class SignTest(Record, Displayed):
     def __str__(self) -> str:
         if self.verdict == "untestable":
             return f"{self.name} test: untestable with {self.size} points"
+        place = f", at points {self.start} to {self.start + self.length - 1}" if self.length else ""
         return (
-            f"{self.name} test: {self.verdict} ({self.statistic} against {self.bound:.3g}, "
-            f"at points {self.start} to {self.start + self.length - 1})"
+            f"{self.name} test: {self.verdict} ({self.statistic} against {self.bound:.3g}{place})"
         )
 
     @property
@@ -159,14 +159,14 @@ def partial_sum_test(residuals: ArrayLike) -> SignTest:
     return SignTest("partial-sum", _verdict(True, ratio > 1), largest, bound, start, length, n)
 
 
-def sign_tests(residuals: Any, index: int | None = None) -> SignTests:
+def sign_tests(residuals: Any, index: int | None = None, by: str | None = None) -> SignTests:
     """Both tests, on residuals in the order of their abscissa, or on those of a `Fit`.
 
-    A fit's residuals are sorted by x and freed of their correlations first. In a joint fit,
-    `index` says which data set to test.
+    A fit's residuals are sorted by x, or `by` another column, and freed of their correlations.
+    In a joint fit, `index` says which data set to test.
     """
     if hasattr(residuals, "datasets"):
-        residuals = independent_residuals(residuals, index)
+        residuals = independent_residuals(residuals, index, by)
     return SignTests(run_test(residuals), partial_sum_test(residuals))
 
 

@@ -72,7 +72,7 @@ class Layout:
     ) -> Solution:
         """Apply `estimate` to each row that it can take. With `zeros`, a reading may be 0."""
         data = observed.values[:, self.readings]
-        usable = (data >= 0 if zeros else data > 0).all(axis=1) & data.any(axis=1)
+        usable = np.asarray((data >= 0 if zeros else data > 0).all(axis=1) & data.any(axis=1))
         # The pilot is too rough for errors of a few per cent, so they are taken at the best fit.
         best = 1e-3 * observed.pilot
         rough = self._sigma(observed, observed.pilot)

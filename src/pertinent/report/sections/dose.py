@@ -7,6 +7,7 @@ from pertinent.neutron import Dose
 from pertinent.plot import neutron_plots
 from pertinent.report.blocks import Block, Facts, Picture, Table, Text, drawing
 from pertinent.report.sections import extras_of
+from pertinent.unfolding.ssr import SSR
 
 
 def blocks(result: Dose) -> Iterator[Block]:
@@ -17,7 +18,7 @@ def blocks(result: Dose) -> Iterator[Block]:
     )
     yield Text(
         f"Intervals hold at {100 * result.level:.3g}%, and include what the spheres cannot see. "
-        f"Unfolded by {result.spectrum.method.label}, from {summary.lines[1]}."
+        f"Unfolded by {result.method}, from {summary.lines[1]}."
     )
     yield Picture(
         drawing(neutron_plots.lethargy, result), "The spectrum. Equal areas are equal fluences."
@@ -40,4 +41,5 @@ def blocks(result: Dose) -> Iterator[Block]:
     header = ("from (MeV)", "to (MeV)", "fluence per unit lethargy", "lower limit", "upper limit")
     rows = [[f"{number:.4g}" for number in group] for group in groups]
     yield Table(header, rows, "The spectrum by group", folded=True)
-    yield from extras_of(result.spectrum.method, result.spectrum)
+    if isinstance(result.spectrum.method, SSR):
+        yield from extras_of(result.spectrum.method, result.spectrum)
