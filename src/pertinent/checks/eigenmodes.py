@@ -54,7 +54,7 @@ def quantiles(chi2: Array) -> Array:
     return np.asarray(2 * erfinv((ranks + 0.5) / len(chi2)) ** 2)
 
 
-def tested(leverage: Array, variances: Array) -> Array:
+def live_modes(leverage: Array, variances: Array) -> Array:
     """Which modes have a variance that free parameters do not absorb."""
     return np.asarray((leverage < 1 - _ABSORBED) & (variances > 0))
 
@@ -114,7 +114,7 @@ class Basis:
         residuals with their tails made normal, if they are not so already.
         """
         leverage = np.zeros(len(residuals)) if leverage is None else leverage
-        live = tested(leverage, self.variances)
+        live = live_modes(leverage, self.variances)
         spread = np.sqrt(np.where(live, 1 - leverage, 0))
         pulls = divide(residuals if normal is None else normal, spread)
         count = min(max(_KEPT_NUMBERS // self._covariance.size, 1), len(pulls))

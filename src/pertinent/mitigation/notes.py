@@ -5,6 +5,7 @@ from typing import Any
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
+from pertinent.models.settled import plain
 
 
 def checked(data: object) -> Measurement:
@@ -25,6 +26,4 @@ def mitigated(data: Measurement, what: str, *more: Finding, **changes: Any) -> M
         f"{f'In {data.name!r}, the' if data.name else 'The'} {what}. This eases a mismatch without "
         "removing its cause: say so when you quote the result.",
     )
-    kept = {name: getattr(data, name) for name in Measurement.__dataclass_fields__}
-    findings = (*data.findings, note, *more)
-    return Measurement.assemble(**kept | {"quoted": None, "findings": findings} | changes)
+    return plain(data, findings=(*data.findings, note, *more), **changes)

@@ -103,7 +103,7 @@ def _shrunk(own: Covariance, basis: Basis, scale: Array) -> tuple[Array, list[in
     gram, limited = removed[modes] @ solved.T, []
     for index, mode in enumerate(modes):
         taken = gram[index, index]
-        share = min(1.0, _MOST_SHRINKING / taken) if inside[index].all() else 0.0
+        share = (1.0 if taken < 1 - 1e-9 else _MOST_SHRINKING / taken) * inside[index].all()
         if share < 1:
             limited.append(mode)
         removed[mode] *= np.sqrt(share)

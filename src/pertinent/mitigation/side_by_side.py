@@ -13,8 +13,8 @@ from pertinent.core.errors import FitError, InputError, unknown
 from pertinent.core.findings import Finding, ranked
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
+from pertinent.fitting import run
 from pertinent.fitting.result import Fit
-from pertinent.fitting.run import fit as run_fit
 from pertinent.mitigation.errors import diagonal, enlarge, enlarge_for
 from pertinent.mitigation.quantiles import quantile_map, reorder
 from pertinent.mitigation.transforms import logarithm, norm_shape
@@ -53,14 +53,11 @@ def refit(fit: Fit, method: str, *, only: Only = None, **options: Any) -> Fit:
         data[index], models[index] = _applied(fit, index, method, options)
     data = [_set_apart(each, setup.shared) for each in data]
     shared = [name for name in setup.shared if sum(name in d.uncertainty for d in data) > 1]
-    return run_fit(
-        data if setup.joint else data[0],
-        models if setup.joint else models[0],
-        {name: fit.values[name] for name in fit.free} if method != "logarithm" else None,
-        bounds=setup.bounds,
+    return run.refit(
+        fit,
+        data=data if setup.joint else data[0],
+        model=models if setup.joint else models[0],
         priors=priors,
-        fixed=setup.fixed,
-        covariance=setup.covariance,
         shared=shared,
         recover=False,
     )
@@ -85,14 +82,13 @@ def _enlarged(
     return [*wider], [Prior(p.names, p.centre, p.covariance * np.outer(f, f)) for p, f in pairs]
 
 
-def _applied(
-    fit: Fit, index: int, method: str, options: Mapping[str, Any]
-) -> tuple[Measurement, Model]:
+def _applied(fit: Fit, index: int, method: str, options: Mapping[str, Any]) -> Any:
+    """Data set `index` and its model, mitigated."""
     data, model, function = fit.datasets[index], fit.models[index], METHODS[method]
     if function is diagonal:
         return function(data, **options), model
     if function in (norm_shape, logarithm):
-        return function(data, model, **options)  # type: ignore[no-any-return]
+        return function(data, model, **options)
     # The tension is that under the fit's own priors and fixed values.
     return function(data, model if function is enlarge_for else fit, **options), model
 

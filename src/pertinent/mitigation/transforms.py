@@ -10,7 +10,7 @@ from pertinent.core.arrays import Array, frozen, require
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import FitError, InputError
 from pertinent.core.findings import Finding
-from pertinent.core.histograms import contents
+from pertinent.core.histograms import is_histogram
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
 from pertinent.core.smearing import Domain, Smearing
@@ -19,8 +19,10 @@ from pertinent.fitting.setup import as_models
 from pertinent.mitigation.errors import diagonal
 from pertinent.mitigation.notes import checked, mitigated
 from pertinent.models.base import Model, Predictor, Prior
+from pertinent.models.function import Function
 from pertinent.models.settled import Settled
 from pertinent.models.universes import Universes
+from pertinent.studies.comparison import unpacked
 from pertinent.studies.tension import total_weights
 
 
@@ -100,6 +102,10 @@ class TransformedModel(Model):
                 "Select bins first, then transform."
             )
         return _Transforming(self, self.model.bind(self.domain))
+
+    @property
+    def calls_python(self) -> bool:
+        return isinstance(self.model, Function)
 
     def describe(self) -> str:
         return f"{type(self.transform).__name__} of {self.model.describe()}"
@@ -224,9 +230,9 @@ def _model(data: Measurement, model: Any, transform: Transform) -> Any:
             nominal=None if model.nominal is None else carried(model.nominal, "the nominal"),
         )
     if not isinstance(model, str | Model) and (
-        isinstance(model, np.ndarray | Sequence) or hasattr(model, "axes")
+        isinstance(model, np.ndarray | Sequence) or is_histogram(model)
     ):
-        return carried(contents(model)[0], "the prediction")
+        return carried(unpacked(model)[0], "the prediction")
     inner = as_models(model, 1)[0]
     if inner.has_statistics:
         raise InputError(

@@ -16,6 +16,7 @@ from pertinent.core.matrices import checked_covariance
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Motion, Prediction, Shared, Source
 from pertinent.core.whitening import transposed
+from pertinent.models.settled import plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +99,8 @@ def correlate(
         f"The prediction is correlated with {listed(map(repr, names))}, so these errors are those "
         "of data minus prediction.",
     )
-    return data.changed(
-        uncertainty={**kept, " + ".join(names): joined},
-        quoted=None,
-        findings=(*data.findings, note),
-    )
+    kept[" + ".join(names)] = joined
+    return plain(data, uncertainty=kept, findings=(*data.findings, note))
 
 
 def _from_shifts(

@@ -37,7 +37,7 @@ class Regression:
         if values[0] < 1e-10 * values[-1]:
             tied = np.flatnonzero(np.abs(vectors[:, 0]) > 0.1 * np.abs(vectors[:, 0]).max())
             raise InputError(
-                f"The parameters {listed(names[i] for i in tied)} were thrown in step, so their "
+                f"The parameters {listed(np.take(names, tied))} were thrown in step, so their "
                 "effects cannot be told apart. Leave one of them out, or throw them separately."
             )
         whitener = (vectors / np.sqrt(values)) @ vectors.T
@@ -74,7 +74,7 @@ class Regression:
             size = np.linalg.norm(power, axis=0)
             power -= power.mean(axis=0) + scores @ (scores.T @ power / len(scores))
             for lower in powers:
-                power -= lower * np.vecdot(lower, power, axis=0)
+                power -= lower * np.vecdot(lower.T, power.T)
             left = np.linalg.norm(power, axis=0)
             powers.append(power / np.where(left > 1e-3 * size, left, np.inf))
         squares = np.einsum("in,in->n", self.residuals, self.residuals)

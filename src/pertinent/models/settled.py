@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pertinent.core.arrays import Array
 from pertinent.core.covariance import Covariance
+from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Motion, Prediction, Source
+
+
+def plain(data: Measurement, **changes: Any) -> Measurement:
+    """`data` with `changes`, as a bare measurement: an unfolded one redraws its old sources."""
+    kept = {name: getattr(data, name) for name in Measurement.__dataclass_fields__}
+    return Measurement.assemble(**kept | {"quoted": None} | changes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -203,17 +203,27 @@ class Universes(Displayed, Model):
 
     def own_sources(self, data: Measurement, models: Sequence[Model] = ()) -> Mapping[str, Source]:
         self.bind(data.domain)
-        if SOURCE in data.uncertainty:
+        if not isinstance(data.uncertainty.get(SOURCE), Settled | None):
             raise InputError(f"The name {SOURCE!r} is the model's. Rename that source of the data.")
         common = self.common_sources(models)
         if common or len(self) < len(data):
-            shifts = frozen(self.residuals(data) / np.sqrt(self.divisor))
-            return {common[0] if common else SOURCE: Settled(shifts=shifts)}
-        rows = self.regression.residuals
-        scatter = Covariance(matrix=rows.T @ rows / self.divisor)
+            rows = self._common_rows(models) if common else self.regression.residuals
+            scatter = Covariance(shifts=rows / np.sqrt(self.divisor))
+        else:
+            rows = self.regression.residuals
+            scatter = Covariance(matrix=rows.T @ rows / self.divisor)
         if data.smearing is not None:
             scatter = scatter.mapped(data.smearing.matrix)
-        return {SOURCE: Settled.of(scatter)}
+        return {common[0] if common else SOURCE: Settled.of(scatter)}
+
+    def _common_rows(self, models: Sequence[Model]) -> Array:
+        """The residuals, in no more rows than the models with these throws have bins together."""
+        alike = [m for m in models if isinstance(m, Universes) and self.thrown_with(m)]
+        sizes = [model.predictions.shape[1] for model in alike]
+        if sum(sizes) >= len(self):
+            return self.regression.residuals
+        root = np.linalg.qr(np.hstack([model.regression.residuals for model in alike]), mode="r")
+        return np.split(root, np.cumsum(sizes), axis=1)[alike.index(self)]
 
     def common_sources(self, models: Sequence[Model]) -> Sequence[str]:
         alike = [index for index, model in enumerate(models) if self.thrown_with(model)]

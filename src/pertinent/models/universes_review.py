@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pertinent.core.arrays import Array, divide
+from pertinent.core.arrays import Array, correlation, divide
 from pertinent.core.errors import listed
 from pertinent.core.findings import Finding
 
@@ -16,6 +16,8 @@ _NOISE_SHARE = 0.1  # of a bin's variance, from errors in the slopes
 _CURVED_SHARE = 0.05  # of a bin's variance, from one parameter's curvature
 _OFFSET = 0.25  # of the universes' spread
 _CHANCE = 4.5  # standard errors
+_FOR_DIRECTION = 15  # universes for each; with fewer, errors come out 7% too small or worse
+_PROBES = 32
 _FOR_SAMPLE = 5  # universes for each parameter
 
 
@@ -135,7 +137,7 @@ def _prior(universes: "Universes") -> Iterator[Finding]:
         )
     if universes.correlation is not None and universes.method == "regression":
         strongest = float(np.abs(universes.correlation - np.eye(len(universes.names))).max())
-        if np.allclose(universes.correlation * _outer_widths(line.spread), line.spread, atol=0):
+        if np.allclose(universes.correlation, correlation(line.spread)):
             yield Finding(
                 "correlated_throws",
                 "info",
@@ -163,12 +165,32 @@ def _prior(universes: "Universes") -> Iterator[Finding]:
         )
 
 
-def _outer_widths(covariance: Array) -> Array:
-    return np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+def _too_few_for(universes: "Universes", fit: Any, index: int) -> Iterator[Finding]:
+    """The throws also measure the residual covariance, which takes several for each direction."""
+    data, freedom = fit.problem.measurements[index], universes.regression.freedom
+    if freedom >= _FOR_DIRECTION * len(data):
+        return
+    at = data.predict(fit.truths[index])
+    names = [name for name in data.uncertainty if name not in fit.datasets[index].uncertainty]
+    own, whitener = data.covariance(at, names), data.covariance(at).whitener
+    # The squared shares of the variance that are the model's, summed over modes (Hutchinson).
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(data)))
+    directions = float(np.sum(whitener.whiten(own.dot(whitener.adjoint(probes))) ** 2)) / _PROBES
+    if freedom < _FOR_DIRECTION * directions:
+        needed = len(universes) - freedom + int(np.ceil(_FOR_DIRECTION * directions))
+        yield Finding(
+            "few_universes",
+            "warning",
+            f"{len(universes)} universes are few for these data: what the regression leaves "
+            f"rivals their errors in about {max(directions, 1):.0f} directions, too many to "
+            f"measure. χ² tends to be too high and the errors too small. Throw at least {needed}.",
+            {"universes": len(universes), "needed": needed, "directions": directions},
+        )
 
 
 def of_tune(universes: "Universes", fit: Any, index: int) -> Iterator[Finding]:
     """What is wrong with `fit`, in which `universes` is model number `index`."""
+    yield from _too_few_for(universes, fit, index)
     tuned = np.array([fit.values[name] for name in universes.names])
     low, high = universes.parameters.min(axis=0), universes.parameters.max(axis=0)
     outside = np.flatnonzero((tuned < low) | (tuned > high))

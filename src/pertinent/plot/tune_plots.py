@@ -110,6 +110,8 @@ def _sliced(
                 ends = ((curve + sign * spread)[run] / scale for sign in (-1, 1))
                 place.band(panel, *ends, color=style["color"], alpha=0.2)
         place.frame(panel)
+        if np.array_equal(place.x, place.x.round()) and panel.get_xscale() == "linear":
+            panel.locator_params(axis="x", integer=True)
         panel.set_title(plain(title), fontsize="small")
         if number % columns == 0:
             panel.set_ylabel(label + f" / 1e{power}" * bool(power))

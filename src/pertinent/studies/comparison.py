@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pertinent.core.arrays import Array, correlation
+from pertinent.core.arrays import Array, correlation, numbers
+from pertinent.core.binning import Bins, as_bins
 from pertinent.core.covariance import Covariance, square_root
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
-from pertinent.core.histograms import contents
+from pertinent.core.histograms import contents, is_histogram
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Prediction
 from pertinent.fitting.derived import part_like
@@ -21,6 +22,7 @@ from pertinent.fitting.setup import as_datasets
 from pertinent.fitting.terms import Part
 from pertinent.models.base import Model
 from pertinent.models.settled import Settled
+from pertinent.models.templates_predictor import TemplatePredictor
 from pertinent.models.universes import Universes
 from pertinent.toys import Sampler
 
@@ -41,7 +43,7 @@ class Comparison:
     `measurements` are the `data` with the models' own sources, which are evaluated at `places`.
     `spread`, ``(k, n)``, is what independent standard deviations of the priors do, and `free` what
     the parameters without a prior do. `moved` is how far the fit took the prediction along the
-    priors. `goodness` is the χ², ndf and p-value of a fit to just these data.
+    priors. `fit` is given where it was made to just these data.
     """
 
     data: tuple[Measurement, ...]
@@ -53,7 +55,7 @@ class Comparison:
     moved: Array | float = 0.0
     shared: tuple[str, ...] = ()
     fitted: bool = False
-    goodness: tuple[float, int, float | None] | None = None
+    fit: Fit | None = None
     throws: Throws | None = None
     findings: Sequence[Finding] = field(default_factory=tuple)
 
@@ -138,7 +140,7 @@ def compare(data: Any, prediction: Any = None) -> Comparison:
     if prediction is None:
         raise InputError("Give a prediction to test: an array, Universes or a Fit.")
     first = prediction[0] if isinstance(prediction, list | tuple) and prediction else prediction
-    if isinstance(first, str | Model) or (callable(first) and not hasattr(first, "axes")):
+    if isinstance(first, str | Model) or (callable(first) and not is_histogram(first)):
         return compare(run_fit(data, prediction))
     each = [prediction] if isinstance(data, Measurement) else list(prediction)
     if len(each) != len(datasets):
@@ -151,11 +153,19 @@ def compare(data: Any, prediction: Any = None) -> Comparison:
     return Comparison(datasets, measurements, at, at, none, none, findings=findings)
 
 
+def unpacked(prediction: Any) -> tuple[Array, Bins | None, Covariance | None]:
+    """The values of an array, histogram or measurement, with its bins and covariance if any."""
+    if isinstance(prediction, Measurement):
+        return prediction.values, prediction.bins, prediction.covariance()
+    if is_histogram(prediction) and prediction.variances() is None:
+        return numbers(prediction.values(), "the prediction"), as_bins(tuple(prediction.axes)), None
+    values, variances, bins = contents(prediction, "the prediction")
+    return values, bins, None if variances is None else Covariance(variances.reshape(-1))
+
+
 def _fixed(data: Measurement, given: Any) -> tuple[Measurement, Prediction]:
-    """One prediction without parameters. A measurement brings its own uncertainty along."""
-    values, _, bins = (
-        (given.values, None, given.bins) if isinstance(given, Measurement) else contents(given)
-    )
+    """One prediction without parameters, and `data` with any uncertainty that it brings along."""
+    values, bins, own = unpacked(given)
     needed = data.domain.bins
     if bins is not None and needed is not None and not needed.matches(bins):
         raise InputError(
@@ -168,9 +178,8 @@ def _fixed(data: Measurement, given: Any) -> tuple[Measurement, Prediction]:
             f"The prediction has shape {np.shape(values)}. Give one value for each bin; for "
             "several throws of a generator, use Universes."
         )
-    if not isinstance(given, Measurement):
+    if own is None:
         return data, at
-    own = given.covariance()
     own = own if data.smearing is None else own.mapped(data.smearing.matrix)
     return data.with_sources({"the prediction": Settled.of(own)}), at
 
@@ -198,15 +207,14 @@ def _of_fit(fit: Fit, datasets: Sequence[Measurement]) -> Comparison:
         for d, i, alike in triples
     ]
     at, slopes = _linearised(parts, fit)
-    spread, moved, constrained = [np.zeros((0, slopes.shape[1]))], np.zeros(slopes.shape[1]), []
+    spread, moved = [slopes[:0]], np.zeros(slopes.shape[1])
+    constrained = [name for prior in fit.setup.priors for name in prior.names]
     for prior in fit.setup.priors:
         rows = slopes[[fit.free.index(name) for name in prior.names]]
         spread.append(_root(prior.covariance) @ rows)
         moved += ([fit.values[name] for name in prior.names] - prior.centre) @ rows
-        constrained += prior.names
     whole = all(same) and len(known) == len(fit.datasets)
-    if any(fit.models[index].has_statistics for index in known):
-        measurements = tuple(map(_with_statistics, measurements, parts, [fit] * len(parts)))
+    measurements = tuple(map(_with_statistics, measurements, parts, [fit.theta] * len(parts)))
     return Comparison(
         data,
         measurements,
@@ -217,7 +225,7 @@ def _of_fit(fit: Fit, datasets: Sequence[Measurement]) -> Comparison:
         moved,
         problem.shared,
         fitted=True,
-        goodness=(fit.chi2, fit.ndf, fit.p_value) if whole else None,
+        fit=fit if whole else None,
         throws=_throws([fit.models[index] for index in known], data, constrained),
         findings=[f for each in data for f in each.findings]
         + [f for index in known for f in getattr(fit.models[index], "findings", ())],
@@ -234,7 +242,9 @@ def _of_new_data(fit: Fit, datasets: Sequence[Measurement]) -> Comparison:
     indices = range(len(datasets)) if len(datasets) == len(fit.models) else [0] * len(datasets)
     pairs = list(zip(datasets, indices, strict=True))
     problem = fit.repeatable()
-    at, slopes = _linearised([part_like(problem, fit.theta, i, data) for data, i in pairs], fit)
+    parts = [part_like(problem, fit.theta, i, data) for data, i in pairs]
+    at, slopes = _linearised(parts, fit)
+    modelled = (_with_model(data, fit, i) for data, i in pairs)
     note = Finding(
         "new_data",
         "info",
@@ -244,7 +254,7 @@ def _of_new_data(fit: Fit, datasets: Sequence[Measurement]) -> Comparison:
     )
     return Comparison(
         tuple(datasets),
-        tuple(_with_model(data, fit, i) for data, i in pairs),
+        tuple(map(_with_statistics, modelled, parts, [fit.theta] * len(parts))),
         at,
         at,
         _root(fit.free_covariance) @ slopes,
@@ -279,8 +289,18 @@ def _with_model(data: Measurement, fit: Fit, index: int) -> Measurement:
     return data.with_sources(own) if own else data
 
 
-def _with_statistics(data: Measurement, part: Part, fit: Fit) -> Measurement:
-    return data
+def _with_statistics(data: Measurement, part: Part, theta: Array) -> Measurement:
+    """`data` with the statistics of its templates, which a fit keeps in its likelihood instead."""
+    predictor = part.predictor
+    if not isinstance(predictor, TemplatePredictor) or not predictor.noisy:
+        return data
+    variance = predictor.variance(part.placement.gather(theta))[0]
+    if data.smearing is None:
+        # A bin without simulated events has no prediction that could be tested.
+        own = Covariance(variance + (predictor.events[0] == 0) * data.values**2)
+    else:
+        own = Covariance(variance).mapped(data.smearing.matrix)
+    return data.with_sources({"the templates": Settled.of(own)})
 
 
 def _linearised(parts: Sequence[Part], fit: Fit) -> tuple[tuple[Prediction, ...], Array]:

@@ -12,7 +12,6 @@ from pertinent.core.arrays import Array
 from pertinent.core.display import Displayed, Summary, rounded
 from pertinent.core.errors import InputError, listed, unknown
 from pertinent.core.findings import Finding
-from pertinent.core.histograms import contents
 from pertinent.core.records import Record
 from pertinent.core.smearing import Domain
 from pertinent.core.status import Status
@@ -22,6 +21,7 @@ from pertinent.fitting.result import Fit
 from pertinent.fitting.setup import as_priors
 from pertinent.models.base import Model, Predictor
 from pertinent.models.universes import Universes
+from pertinent.studies.comparison import unpacked
 
 Generator: TypeAlias = Callable[[dict[str, float]], ArrayLike]
 
@@ -81,7 +81,7 @@ class _Calls(Predictor):
     def _one(self, row: Array) -> Array:
         if (key := row.tobytes()) not in self.known:
             values = self._generator(dict(zip(self.parameters, row.tolist(), strict=True)))
-            self.known[key] = parsing.prediction_for(self._domain, contents(values)[0])
+            self.known[key] = parsing.prediction_for(self._domain, unpacked(values)[0])
         return self.known[key]
 
     def predict(self, theta: Array) -> Array:

@@ -5,18 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from pertinent.checks.eigenmodes import MOST_EIGENMODES, Basis, BasisName, Modes, tested
+from pertinent.checks.eigenmodes import MOST_EIGENMODES, Basis, BasisName, Modes, live_modes
 from pertinent.checks.tails import Mixture, count_pulls, left_out
 from pertinent.core.arrays import Array, divide
 from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Poisson
 from pertinent.core.statistics import chi2_p_value
+from pertinent.core.status import Status
+from pertinent.fitting.result import Fit
 from pertinent.studies.comparison import Comparison
 from pertinent.studies.verdict import Total
 
 PValues = tuple[float | None, float | None, str]
 
+_TIE = 1 - 1e-9  # counts give equal statistics, which count as exceeding
 _FEW_COUNTS = 100.0
 _NUMBERS_AT_ONCE = 500_000
 
@@ -29,13 +32,13 @@ class Tension:
         self.basis = Basis(comparison.covariance, basis)
         self._absorbed = _orthonormal(self.basis.project(comparison.free))
         self._leverage = np.einsum("qk,qk->k", self._absorbed, self._absorbed)
-        self.tested = tested(self._leverage, self.basis.variances)
+        self.tested = live_modes(self._leverage, self.basis.variances)
         self._residual = comparison.observed - comparison.expected
         self._left = self.left(self._residual)
         self.chi2 = float(self._left @ self._left)
         self.ndf: int = comparison.covariance.rank - len(self._absorbed)
-        if comparison.goodness is not None:
-            self.chi2, self.ndf = comparison.goodness[:2]
+        if comparison.fit is not None:
+            self.chi2, self.ndf = comparison.fit.chi2, comparison.fit.ndf
 
     def left(self, residuals: Array) -> Array:
         """What a fit of the free parameters leaves of `residuals`, mode by mode."""
@@ -71,7 +74,7 @@ class Tension:
             for data, at in pairs
         ])  # fmt: skip
         expected = comparison.predicted
-        few = (expected > 0) & (counted > 0.5 * variance) & (expected**2 < _FEW_COUNTS * variance)
+        few = (expected > 0) & (counted > 0.2 * variance) & (expected**2 < _FEW_COUNTS * variance)
         return (np.flatnonzero(few), variance[few] / expected[few]) if few.any() else None
 
     def _normal(self, residuals: Array) -> Array:
@@ -102,13 +105,13 @@ class Tension:
 
     def p_values(self) -> PValues:
         """The p-values of the global test and of the worst mode, and where they come from."""
-        goodness = self.comparison.goodness
-        p_value = chi2_p_value(self.chi2, self.ndf) if goodness is None else goodness[2]
+        fit = self.comparison.fit
+        p_value = chi2_p_value(self.chi2, self.ndf) if fit is None else fit.p_value
         mode_p_value = self.modes.p_value
         if p_value is None or mode_p_value is None:
             return p_value, mode_p_value, "no degrees of freedom"
         if self._counts is not None:
-            if goodness is None:
+            if fit is None:
                 p_value = self._counts_p_value()
             return p_value, mode_p_value, "allowing for small counts"
         if self._mixture is None:
@@ -137,7 +140,7 @@ class Tension:
             return self.p_values()
         comparison, modes = self.comparison, self.modes
         weights = divide(1.0, np.sqrt(np.where(self.tested, 1 - self._leverage, 0)))
-        observed = np.array([self.chi2, modes.largest]) * (1 - 1e-9)  # ties count as exceeding
+        observed = np.array([self._left @ self._left, modes.largest]) * _TIE
         exceeding = np.zeros(2)
         step = max(_NUMBERS_AT_ONCE // len(self._residual), 1)
         for start in range(0, count, step):
@@ -150,6 +153,8 @@ class Tension:
         if comparison.throws is not None:
             p_value = max(p_value, chi2_p_value(self.chi2, self.ndf) or 0.0)
             mode_p_value = max(mode_p_value, modes.p_value or 0.0)
+        elif comparison.fit is not None:
+            p_value = _refitted_p_value(comparison.fit, count, rng)
         return p_value, mode_p_value, f"{count:,} toys"
 
     def shape_p_value(self) -> float | None:
@@ -165,7 +170,7 @@ class Tension:
             weights[start : start + len(data)] = own
             start += len(data)
             measured, predicted = float(own @ data.values), float(own @ at.values)
-            error = np.sqrt(max(own @ data.covariance().dot(own), 0.0))
+            error = max(float(own @ data.covariance().dot(own)), 0.0) ** 0.5
             # The fitted residual is noise × covariance⁻¹ × the residual before the fit.
             scatter = np.linalg.norm(self.left(comparison.noise.dot(weights)))
             pull = (measured - predicted) / scatter if scatter > 1e-6 * error else 0.0
@@ -195,6 +200,16 @@ class Tension:
             f"are left out of χ² and ndf.{also}",
             {"rank": rank, "size": size},
         )
+
+
+def _refitted_p_value(fit: Fit, count: int, rng: np.random.Generator) -> float:
+    """From whole fits, which feel bounds and curvature. Those that fail count as worse."""
+    experiment, better = fit.experiment(intervals="symmetric"), 0
+    for start in range(0, count, experiment.batch_size):
+        outcome = experiment.run(min(experiment.batch_size, count - start), rng)
+        assert outcome.chi2 is not None
+        better += int(np.sum((outcome.status == Status.OK) & (outcome.chi2 < fit.chi2 * _TIE)))
+    return float(1 - better / (count + 1))
 
 
 def total_weights(data: Measurement) -> Array:

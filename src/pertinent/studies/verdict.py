@@ -64,7 +64,7 @@ def explain(diagnosis: "Diagnosis", strays: list[int]) -> Iterator[Finding]:
         return
     test = goodness(diagnosis.chi2, diagnosis.ndf, diagnosis.p_value)
     numbers = {"chi2": diagnosis.chi2, "ndf": diagnosis.ndf, "p_value": diagnosis.p_value}
-    unsmeared = any(data.smearing is None and len(data) > 2 for data in diagnosis.data)
+    unsmeared = any(d.smearing is None and d.covariance().full for d in diagnosis.data)
     smearing = "a missing regularisation matrix (A_C) if the data were unfolded, " * unsmeared
     causes = (
         f"Look for {smearing}an uncertainty that is left out or shared with the prediction, or a "

@@ -37,7 +37,7 @@ class Mitigate(Step):
         fit = context.result(self.of, "fit", "mitigate")
         options = self.model_dump(exclude={"name", "of", "method", "only"}, exclude_none=True)
         named = [self.only] if isinstance(self.only, str) else self.only
-        only = named and [_position(fit, context.measurement(n, "only"), n) for n in named]
+        only = [_position(fit, context.measurement(n, "only"), n) for n in named or ()] or None
         if not isinstance(self.method, str):
             if options:
                 raise InputError(f'{listed(options)} needs one method, as in method = "enlarge".')

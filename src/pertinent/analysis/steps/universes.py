@@ -8,7 +8,7 @@ from pertinent.analysis.context import Context
 from pertinent.analysis.frame import Spec, Step, located
 from pertinent.core.arrays import numbers
 from pertinent.core.errors import InputError, listed
-from pertinent.io import Files
+from pertinent.io import Files, read_throws
 from pertinent.io.keys import indices
 from pertinent.models.universes import Universes
 
@@ -28,7 +28,7 @@ class UniverseKeys(Spec):
     sigma: _ByName | None = None
     correlation: _Numbers | None = None
     method: Literal["regression", "sample"] = "regression"
-    sample: str | None = None
+    sample: str | list[str] | None = None
     scale: FiniteFloat = 1.0
     only: list[str] | None = None
     select: str | list[int] | None = None
@@ -40,22 +40,20 @@ class UniverseKeys(Spec):
             found = self._from_throws(files) if thrown else self._from_arrays(files)
         if self.select is not None:
             found = found.select(indices(self.select, found.predictions.shape[1], "select"))
-        return found if self.only is None else found.only(self.only)
+        return found if self.only is None or thrown else found.only(self.only)
 
     def _prior(self, files: Files) -> dict[str, Any]:
         keys = ("centre", "sigma", "correlation")
         return {"method": self.method} | {key: self._array(files, key) for key in keys}
 
     def _from_throws(self, files: Files) -> Universes:
-        from pertinent.io.nuisance import read_throws
-
         paths = [self.file] if isinstance(self.file, str) else self.file or []
         if not paths or not all(path.lower().endswith((".root", "*")) for path in paths):
             raise InputError("Give parameters and predictions, or NUISANCE's .root files as file.")
         if extra := {"names", "nominal"} & self.model_fields_set:
             raise InputError(f"NUISANCE's files hold their own {listed(sorted(extra))}. Remove it.")
-        options = {"sample": self.sample, "scale": self.scale}
-        return read_throws(paths, files=files, **options, **self._prior(files))
+        prior = self._prior(files) | {"names": self.only}
+        return read_throws(paths, sample=self.sample, scale=self.scale, files=files, **prior)
 
     def _from_arrays(self, files: Files) -> Universes:
         if self.parameters is None or self.predictions is None:

@@ -8,6 +8,7 @@ from pertinent.core.errors import listed
 from pertinent.plot import diagnosis_plots as plots
 from pertinent.plot.measurement_plots import comparison
 from pertinent.report.blocks import Block, Facts, Picture, Table, Text, drawing
+from pertinent.report.sections.universes import titled
 from pertinent.studies.diagnose import Diagnosis
 
 _FEWEST_PLOTTED = 4
@@ -42,7 +43,7 @@ def blocks(result: Diagnosis) -> Iterator[Block]:
         ratio = "" if total.ratio is None else f"{total.ratio:.3f}"
         rows.append((name, rounded(total.measured, total.error), f"{total.predicted:.4g}", ratio))
         if not result.fitted:
-            caption = f"The prediction against {name}, with errors evaluated at the prediction."
+            caption = f"{titled(data)}The prediction, and the data with errors evaluated at it."
             yield Picture(drawing(comparison, data, prediction), caption, wide=True, height=4.4)
     yield Table(("data", "measured total", "predicted total", "ratio"), rows, "Totals")
     if result.ndf < _FEWEST_PLOTTED:
@@ -58,13 +59,18 @@ def blocks(result: Diagnosis) -> Iterator[Block]:
     worst = [
         (
             str(mode),
-            f"{modes.pulls[mode]:+.2f}",
+            f"{modes.pulls[mode]:+.2f}".replace("-", "−"),
             _p(modes.p_corrected[mode]),
             listed(map(result.label, modes.bins(mode)), 8),
         )
         for mode in modes.worst[:_WORST_LISTED]
     ]
-    yield Table(("mode", "pull (σ)", "Šidák p", "main bins"), worst, "The worst modes", not tense)
+    yield Table(
+        ("mode", "pull (σ)", "Šidák p, normal tails", "main bins"),
+        worst,
+        "The worst modes",
+        not tense,
+    )
 
 
 def _p(p_value: float | None) -> str:

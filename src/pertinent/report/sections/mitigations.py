@@ -6,7 +6,7 @@ from pertinent.core.display import rounded
 from pertinent.mitigation import Mitigations
 from pertinent.plot import tune_plots as plots
 from pertinent.report.blocks import Block, Picture, Table, Text, drawing, summarised
-from pertinent.report.sections.universes import height_for
+from pertinent.report.sections.universes import height_for, titled
 
 
 def blocks(result: Mitigations) -> Iterator[Block]:
@@ -17,7 +17,7 @@ def blocks(result: Mitigations) -> Iterator[Block]:
     )
     yield from summarised(result)
     for index, data in enumerate(result.data):
-        caption = f"The fits under each mitigation, with {data.name or 'the data'} as published."
+        caption = f"{titled(data)}The fit under each mitigation, and the data as published."
         yield Picture(drawing(plots.mitigations, result, index), caption, True, height_for(data))
     height = 0.6 + 1.9 * plots.slice_grid(len(plots.most_changed(result)))[0]
     caption = "The parameters that differ most between the mitigations."

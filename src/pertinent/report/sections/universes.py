@@ -14,11 +14,16 @@ def extras(model: Universes, fit: Fit) -> Iterator[Block]:
     yield Heading("The tune")
     for index, (data, own) in enumerate(zip(fit.datasets, fit.models, strict=True)):
         if isinstance(own, Universes):
-            caption = f"The prediction for {data.name or 'the data'} before and after, with bands."
+            caption = f"{titled(data)}The prediction before and after the tune, with 68% bands."
             yield Picture(drawing(plots.tune, fit, index), caption, True, height_for(data))
     if fit.setup.priors:
         caption = "The parameters before and after, in units of their priors."
         yield Picture(drawing(plots.parameter_pulls, fit), caption, wide=True, height=4.2)
+
+
+def titled(data: Measurement) -> str:
+    """The start of a caption that names a data set."""
+    return f"“{data.name}”. " if data.name else ""
 
 
 def height_for(data: Measurement) -> float:
