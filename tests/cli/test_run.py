@@ -61,6 +61,7 @@ def test_a_file_saved_by_notepad_is_read_like_any_other(run):
         (FIT + "seed = 3", ["[fit]", "'seed'", "above the first table"]),
         (FIT + '[fit]\nmodel = "a"', ["line 8", "[[fit]]"]),
         (FIT.replace('"mu"', "mu"), ["line 7", "in quotes"]),
+        (FIT.replace("l = ", "l =\N{NO-BREAK SPACE}"), ["line 7", r"=\xa0"]),
         (FIT.replace("two.csv", "too.csv"), ["[data]", "Did you mean 'two.csv'?"]),
         (FIT.replace("two.csv", "far/away.csv"), ["away.csv", "--data DIR"]),
         (FIT.replace('"mu"', '{ kind = "funktion" }'), ["model", "Did you mean 'function'?"]),

@@ -1,5 +1,6 @@
 """The analysis file, read and checked before anything runs."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,10 +54,11 @@ def load(path: Path) -> Document:
     except RecursionError:
         raise InputError("Its lists or tables are nested too deeply.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"It is not valid TOML: {error}. {_remedy(str(error))}".strip()) from None
+        raise InputError(f"It is not valid TOML: {error}.{_advice(str(error), text)}") from None
 
 
-def _remedy(complaint: str) -> str:
+def _advice(complaint: str, text: str) -> str:
+    """The offending line, with invisible characters spelt out, and the usual remedy."""
     remedies = {
         "twice": "For several steps of one kind, write each with double brackets, as [[fit]].",
         "Invalid value": "Put text in quotes, and write true, false and 0.5 just so.",
@@ -64,7 +66,12 @@ def _remedy(complaint: str) -> str:
         "hex value": "Write a path with / or put it in single quotes.",
         "overwrite": "A key is given twice.",
     }
-    return next((remedy for sign, remedy in remedies.items() if sign in complaint), "")
+    place = re.search(r"at line (\d+)", complaint)
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    quoted = f" The line is {line[:80]!r}." if line else ""
+    return quoted + next(
+        (f" {remedy}" for sign, remedy in remedies.items() if sign in complaint), ""
+    )
 
 
 def parse(content: Mapping[str, Any], text: str | None = None) -> Document:

@@ -145,7 +145,7 @@ class Abscissa:
     def line(self, ax: Axes, values: Array, **style: Any) -> None:
         """Steps over bins, or a line through points."""
         look = {"color": BLUE, "linewidth": 1.5, "rasterized": len(values) > MANY} | style
-        lone = {"marker": "_", "markersize": 30} if len(values) == 1 and self.low is None else {}
+        lone = {"marker": "_", "markersize": 30} if self.low is None and not np.ptp(self.x) else {}
         ax.plot(*self._trace(values), **(lone | look))
 
     def band(self, ax: Axes, lower: Array, upper: Array, **style: Any) -> None:

@@ -44,7 +44,7 @@ def fit(result: "Fit", index: int = 0, *, ax: Axes | None = None) -> list[Axes]:
     at = None if result.setup.covariance == "published" else data.predict(result.truths[index])
     errors = np.sqrt(np.maximum(data.covariance(at).diagonal(), 0))
     curve, place = result.band(index=index), Abscissa.of(data)
-    sparse = place.low is None and len(data) < _CURVE_POINTS and len(data.columns) == 1
+    sparse = place.low is None and len(data) < _CURVE_POINTS and np.ptp(place.x) > 0
     if sparse and data.smearing is None and isinstance(result.models[index], Formula):
         grid = (np.geomspace if place.logarithmic else np.linspace)(
             place.x.min(), place.x.max(), _CURVE_POINTS

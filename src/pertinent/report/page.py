@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from itertools import groupby
 from os import PathLike
@@ -15,7 +16,7 @@ from pertinent.core.records import Record
 from pertinent.core.response import Response
 from pertinent.report.blocks import MOST_ROWS, Picture
 from pertinent.report.provenance import provenance
-from pertinent.report.sections import blocks_of
+from pertinent.report.sections import blocks_of, snake_name
 from pertinent.report.summaries import findings_of, heading_of
 
 _PAGE_INCHES = 10.0
@@ -103,9 +104,11 @@ def _named(results: Any) -> dict[str, Any]:
     if isinstance(results, Mapping):
         return {str(name): result for name, result in results.items()}
     named: dict[str, Any] = {}
-    for number, result in enumerate(results if isinstance(results, list | tuple) else [results], 1):
-        name = getattr(result, "name", None) or type(result).__name__
-        named[f"{name} {number}" if name in named else name] = result
+    seen: Counter[str] = Counter()
+    for result in results if isinstance(results, list | tuple) else [results]:
+        name = getattr(result, "name", None) or snake_name(type(result)).replace("_", " ")
+        seen[name] += 1
+        named[name if seen[name] == 1 else f"{name} ({seen[name]})"] = result
     return named
 
 

@@ -13,9 +13,14 @@ from typing import Any
 from pertinent.report.blocks import Block, summarised
 
 
+def snake_name(kind: type) -> str:
+    """``false_mode`` for `FalseMode`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
+
+
 def _lookup(thing: Any, function: str) -> Callable[..., Iterable[Block]] | None:
     for kind in type(thing).__mro__:
-        snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
+        snake = snake_name(kind)
         if snake.isidentifier() and find_spec(f"{__name__}.{snake}"):
             found = getattr(import_module(f"{__name__}.{snake}"), function, None)
             if found is not None:
