@@ -46,7 +46,7 @@ class BinningAdvice(Displayed, Record):
     def summary(self) -> Summary:
         reco, truth = self.response.matrix.shape
         lines = [
-            f"{side} edges in {name}: {', '.join(f'{edge:.6g}' for edge in edges)}"
+            f"{side} {name}: {_in_words(edges)}"
             for side, bins in (("truth", self.truth_bins), ("reco", self.reco_bins))
             if bins is not None
             for name, edges in zip(bins.names, bins.edges or (), strict=False)
@@ -94,6 +94,13 @@ def advise_binning(
             break
     columns = (counts, correlations, list(tried), list(tried.values()))
     return BinningAdvice(identified(best, settings), *(frozen(np.array(c)) for c in columns))
+
+
+def _in_words(edges: Array) -> str:
+    widths = np.diff(edges)
+    if np.allclose(widths, widths[0], rtol=1e-6, atol=0):
+        return f"{len(widths)} equal bins from {edges[0]:g} to {edges[-1]:g}"
+    return f"edges {', '.join(f'{edge:.7g}' for edge in edges)}"
 
 
 def _with_bins(training: Training) -> Training:

@@ -63,7 +63,7 @@ class Regression:
 
     def matrix(self) -> Array:
         """The coefficients from all pairs, ``(m, inputs)``."""
-        return self._solved([np.arange(0)])[0]
+        return np.asarray(self._solved([np.arange(0)])[0])
 
     def matrices_without(self, folds: list[Array]) -> Iterator[Array]:
         """For each fold of pairs, the whole identification done again without it."""

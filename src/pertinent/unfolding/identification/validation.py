@@ -115,9 +115,9 @@ def measured_miss(
     along = white @ basis
     count, exposure = len(training), np.sum(training.levels**2)
     across = np.count_nonzero(sigma) - basis.shape[1]
-    misfit = divide(np.sum(white**2) - np.sum(along**2), count * across) - 1
+    scatter = divide(np.sum(white**2) - np.sum(along**2), count * across)
     # The coefficients' own noise is always there, though too small to measure like this.
-    misfit = max(float(misfit), np.count_nonzero(matrix) / len(matrix) / count)
+    misfit = max(float(scatter) - 1, int(np.count_nonzero(matrix)) / len(matrix) / count)
     excess = along.T @ along - count * (1 + misfit) * np.eye(basis.shape[1])
     if training.generated:
         # Truth and reco then fluctuate together, which the residuals do not show.

@@ -38,10 +38,13 @@ class Neighbourhoods(NamedTuple):
 
 
 class Family:
-    """Training `shapes`, each scaled so that its folded contents sum to one."""
+    """Training `shapes`, scaled alike. Those with one label in `groups` are close relatives."""
 
-    def __init__(self, shapes: Array, response: Response) -> None:
-        self.shapes, self.response = shapes, response
+    def __init__(self, shapes: Array, groups: Array | None, response: Response) -> None:
+        self.shapes, self.groups, self.response = shapes, groups, response
+        # A group counts once, however many spectra it has.
+        weights = np.ones(len(shapes)) if groups is None else 1 / np.bincount(groups)[groups]
+        self.weights: Array = weights / weights.sum()
         self.mean: Array = shapes.mean(axis=0)
         self._kernels: dict[float, Array] = {}
         self._neighbourhoods: dict[int, Neighbourhoods] = {}
@@ -84,17 +87,30 @@ class Family:
         )
 
     @cached_property
+    def spread(self) -> Array:
+        """The covariance of all the shapes."""
+        deviations = self.shapes - self.mean
+        return np.asarray(deviations.T @ deviations / len(deviations))
+
+    @cached_property
+    def typical(self) -> Array:
+        """The root mean square of each bin."""
+        return np.asarray(np.sqrt(self.mean**2 + self.spread.diagonal()))
+
+    @cached_property
     def outsiders(self) -> Array:
         """Covariances about the mean shape for spectra that are not of the family.
 
-        They allow a narrow feature, a broad one, and contents where no training shape has any.
+        They allow fine structure, broad structure, and contents where no training shape has any.
         """
-        deviations = self.shapes - self.mean
-        spread = deviations.T @ deviations / len(deviations)
-        typical = np.sqrt(self.mean**2 + spread.diagonal())
-        flat = np.full(len(typical), typical.mean())
-        kinds = ((typical, 0.02), (typical, 0.15), (flat, 0.04))
-        return np.array([spread + 0.2**2 * np.outer(u, u) * self.kernel(x) for u, x in kinds])
+        flat = np.full(len(self.mean), self.typical.mean())
+        kinds = ((self.typical, 0.02), (self.typical, 0.15), (flat, 0.04))
+        return np.array([self.spread + 0.2**2 * np.outer(u, u) * self.kernel(x) for u, x in kinds])
+
+    @cached_property
+    def peaks(self) -> Array:
+        """For each bin, a narrow peak that is as high as the spectra usually are there."""
+        return np.asarray(self.kernel(0.02) * self.typical[:, None])
 
     def _members(self, size: int) -> tuple[Array, Array]:
         total = len(self.shapes)
@@ -102,7 +118,7 @@ class Family:
             return np.arange(total)[None], np.ones(1)
         count = min(total, self.most_components, -(-_OVERLAP * total // size))
         if count == total and size == 1:
-            return np.arange(total)[:, None], np.full(total, 1 / total)
+            return np.arange(total)[:, None], self.weights
         # Between square roots, distance is what counting statistics could resolve.
         points = np.sqrt(self.shapes / self.shapes.sum(axis=1, keepdims=True))
         centres = _spread_out(points, count)
@@ -112,7 +128,7 @@ class Family:
             np.add.at(sums, home, points)
             centres, sizes = divide(sums, sizes[:, None])[sizes > 0], sizes[sizes > 0]
         members = np.argpartition(_remoteness(centres, points), size - 1, axis=1)[:, :size]
-        return members, sizes / total
+        return members, np.bincount(home, self.weights)[np.unique(home)]
 
 
 def _remoteness(centres: Array, points: Array) -> Array:

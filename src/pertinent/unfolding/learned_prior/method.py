@@ -1,33 +1,23 @@
-"""`LearnedPrior`: its settings, and the solver that joins tuning and posterior."""
+"""`LearnedPrior`: training spectra as the prior of an unfolding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pertinent.core.arrays import Array, divide, require
+from pertinent.core.arrays import Array, require
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError
-from pertinent.core.findings import Finding
 from pertinent.core.response import Response
-from pertinent.core.status import Status
-from pertinent.unfolding import mixture
 from pertinent.unfolding.learned_prior.components import Family, Widths
-from pertinent.unfolding.learned_prior.posterior import Gaussians, Posterior, combined
-from pertinent.unfolding.learned_prior.tuning import AMPLITUDES, Tuner
-from pertinent.unfolding.method import Method, Notes, Solution, Solver, first
-from pertinent.unfolding.mixture import Information
-from pertinent.unfolding.problem import Observed, Problem
+from pertinent.unfolding.learned_prior.solver import LearnedSolver
+from pertinent.unfolding.method import Method, Solver
 from pertinent.unfolding.samples import label_codes, samples
 
 MOST_TRUTH_BINS = 2_000
-# The prior probability of a spectrum outside the family, and so the most false alarms there are.
-_OUTSIDE = 0.01
-_OUTSIDE_AMPLITUDES = np.array([1.0, 2.5, 6.0, 15.0])
-_NEGLIGIBLE = 7.0  # the log odds against a component at which it is not worked out
-_CACHE_CELLS = 60_000
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -53,13 +43,13 @@ class LearnedPrior(Method):
 
     def __init__(
         self,
-        shapes: Any,
+        shapes: ArrayLike | Sequence[Any],
         *,
         neighbours: int | None = None,
         width: float | None = None,
         length: float | None = None,
         floor: float | None = None,
-        groups: Any = None,
+        groups: ArrayLike | None = None,
     ) -> None:
         values, _, bins = samples(shapes, "the shapes")
         require(values >= 0, values, "the shapes", "A spectrum cannot be negative: merge bins.")
@@ -101,121 +91,11 @@ class LearnedPrior(Method):
                 f"Shape {np.argmin(seen > 0)} is empty wherever the detector is sensitive, so its "
                 "scale could never be measured. Leave it out."
             )
-        family = Family(self.shapes / seen[:, None], response)
+        family = Family(self.shapes / self.shapes.sum(axis=1, keepdims=True), self.groups, response)
         if self.neighbours is not None and self.neighbours < family.least_neighbours:
             raise InputError(
                 f"The mixture has {family.most_components} components at most, so these shapes "
                 f"need neighbours={family.least_neighbours} or more. Give that, or leave it out."
             )
-        return _Solver(self, family)
-
-
-class _Solver:
-    """Tunes once for each measurement; pseudo-data like it are then solved with the same prior."""
-
-    def __init__(self, method: LearnedPrior, family: Family) -> None:
-        self._method, self._family = method, family
-        self._problem: Problem | None = None
-
-    def __call__(self, observed: Observed) -> Solution:
-        if observed.problem is not self._problem:
-            self._tune(observed.problem)
-        levels = _levels(observed)
-        empty = levels == 0
-        levels = np.where(empty, self._level, levels)
-        odds = self._screened(observed, levels)
-        observed = observed.piloted(self._start(mixture.probabilities(odds)))
-        # The screening assumed the measurement's own errors; it is trusted less, the less so.
-        ratio = np.maximum(levels / self._level, self._level / levels)[:, None]
-        wanted = odds >= odds.max(axis=1, keepdims=True) - _NEGLIGIBLE * ratio**2
-        noise, size = observed.full_noise, len(self._family.mean)
-        information = Information.of(observed, noise).scaled(np.repeat(levels[:, None], size, 1))
-        step = max(1, _CACHE_CELLS // size**2)
-        # Rows that need as many components are solved together.
-        order = np.argsort(wanted.sum(axis=1), kind="stable")
-        parts = [
-            self._posterior(Information(*(part[rows] for part in information)), wanted[rows])
-            for rows in np.split(order, range(step, len(order), step))
-        ]
-        back = np.argsort(order)
-        posterior = Posterior(*(np.concatenate(field)[back] for field in zip(*parts, strict=True)))
-        return mixture.posterior_solution(
-            observed,
-            noise,
-            posterior.mean * levels[:, None],
-            lambda: posterior.covariance * levels[:, None, None] ** 2,
-            partial(_notes, self._widths, posterior),
-            np.where(empty, Status.BAD_DATA, Status.OK) if empty.any() else None,
-        )
-
-    def _tune(self, problem: Problem) -> None:
-        family, method = self._family, self._method
-        measured = problem.observed().piloted(family.mean[None])
-        self._level = float(_levels(measured)[0])
-        self._tuner = Tuner(family, measured, self._level)
-        settings = {name: getattr(method, name) for name in Widths._fields}
-        given = {name: value for name, value in settings.items() if value is not None}
-        self._widths, shares = self._tuner.best(given, method.groups)
-        self._precision = self._level**2 * first(
-            Information.of(measured, measured.full_noise).precision
-        )
-        near, strange = family.neighbourhoods(self._widths.neighbours), family.outsiders
-        self._members = Gaussians.of(
-            near.means,
-            family.covariances(self._widths, np.eye(len(family.mean))),
-            AMPLITUDES,
-            (1 - _OUTSIDE) * np.outer(near.shares, shares),
-            self._precision,
-        )
-        self._outsiders = Gaussians.of(
-            np.tile(family.mean, (len(strange), 1)),
-            strange,
-            _OUTSIDE_AMPLITUDES,
-            np.array(_OUTSIDE / len(strange) / len(_OUTSIDE_AMPLITUDES)),
-            self._precision,
-        )
-        self._problem = problem
-
-    def _screened(self, observed: Observed, levels: Array) -> Array:
-        """Rough log odds of the components, ``(B, K)``."""
-        folded = self._tuner.folded(self._widths)
-        points = observed.values @ self._tuner.compression.T / levels[:, None]
-        parts = np.split(points, range(256, len(points), 256))
-        return np.hstack([folded.log_densities(folded.offsets(p)).max(axis=2) for p in parts]).T
-
-    def _start(self, weights: Array) -> Array:
-        """A spectrum from which to find the errors: likely, and nowhere empty."""
-        mean = self._family.mean
-        return np.asarray(weights @ self._members.means + 0.03 * mean + 1e-9 * mean.mean())
-
-    def _posterior(self, information: Information, wanted: Array) -> Posterior:
-        gain = float(
-            divide(np.einsum("bii->bi", information.precision), self._precision.diagonal()).max()
-        )
-        every = np.ones((len(wanted), len(self._outsiders.means)), dtype=bool)
-        return combined(
-            self._members.conditioned(information, wanted, gain),
-            self._outsiders.conditioned(information, every, gain),
-        )
-
-
-def _levels(observed: Observed) -> Array:
-    """The size of each row: its sum, unless that is lost in the noise of a subtraction."""
-    values = observed.values
-    lost = np.linalg.norm(np.minimum(values, 0), axis=1)
-    return np.asarray(np.maximum(values.sum(axis=1), lost))
-
-
-def _notes(widths: Widths, posterior: Posterior) -> Notes:
-    outside = float(posterior.outside[0])
-    details = {**widths._asdict(), "components": float(posterior.components[0]), "outside": outside}
-    if outside < 0.5:
-        return Notes(details)
-    message = (
-        f"The data are not like any of the training shapes (probability {outside:.0%}), so a much "
-        "wider prior was used, and the intervals are wider. Add shapes with the feature that these "
-        "lack, or check the data and the response."
-    )
-    return Notes(
-        details, (Finding("outside_training", "warning", message, {"probability": outside}),)
-    )
+        settings = {name: getattr(self, name) for name in Widths._fields}
+        return LearnedSolver(family, {k: v for k, v in settings.items() if v is not None})

@@ -12,7 +12,7 @@ from pertinent.unfolding.learned_prior.components import Family, Widths
 from pertinent.unfolding.problem import Observed
 
 # Each component also comes narrower and wider, which gives the prior heavy tails.
-AMPLITUDES = np.array([0.5, 1.0, 2.0])
+AMPLITUDES = np.array([0.7, 1.4, 2.8])
 
 _GRIDS: Mapping[str, Sequence[float]] = {
     "width": (0.003, 0.01, 0.025, 0.05, 0.1, 0.18, 0.3, 0.5, 0.8),
@@ -56,7 +56,7 @@ class Folded(NamedTuple):
 class Tuner:
     """Judges widths in the data's space, and with their errors: only what they resolve counts.
 
-    `measured` is the measurement as a batch of one, and `level` the sum of its values.
+    `measured` is the measurement as a batch of one, and `level` its size in units of the shapes.
     """
 
     def __init__(self, family: Family, measured: Observed, level: float) -> None:
@@ -74,7 +74,7 @@ class Tuner:
         folding = self._level * white @ measured.matrix
         broad = family.outsiders.mean(axis=0) + np.outer(family.mean, family.mean)
         values, vectors = np.linalg.eigh(folding @ broad @ folding.T)
-        kept = min(_MOST_DIRECTIONS, np.count_nonzero(values > 1e-13 * values[-1]))
+        kept = min(_MOST_DIRECTIONS, int(np.sum(values > 1e-13 * values[-1])))
         return np.asarray(vectors[:, -kept:].T @ white)
 
     def _whitener(self, neighbours: int) -> Array:
@@ -103,11 +103,11 @@ class Tuner:
         heights = np.log(np.einsum("kii->ki", white)).sum(axis=1) + np.log(near.shares)
         return Folded(axes, apply(axes, means), np.maximum(variances, 0), heights)
 
-    def best(self, given: Mapping[str, Any], groups: Array | None) -> tuple[Widths, Array]:
+    def best(self, given: Mapping[str, Any]) -> tuple[Widths, Array]:
         """The widths that are not `given`, by coordinate search, and the amplitudes' shares."""
         count, least = len(self.family.shapes), self.family.least_neighbours
         held = np.unique(np.linspace(0, count - 1, _MOST_HELD_OUT).astype(int))
-        scored = cache(lambda widths: self._score(widths, held, groups))
+        scored = cache(lambda widths: self._score(widths, held))
 
         def climbed(widths: Widths, *names: str) -> Widths:
             for name in names:
@@ -128,14 +128,14 @@ class Tuner:
         widths = climbed(widths, "length", "floor", "width")
         return widths, scored(widths)[1]
 
-    def _score(self, widths: Widths, held: Array, groups: Array | None) -> tuple[float, Array]:
+    def _score(self, widths: Widths, held: Array) -> tuple[float, Array]:
         """The mean log density of the `held` shapes' data, and the amplitudes' best shares."""
         folded, near = self.folded(widths), self.family.neighbourhoods(widths.neighbours)
         offsets = folded.offsets(self.family.shapes[held] @ self._matrix.T)
         # The held-out shapes have no noise; on average it would add this to their χ².
         logs = folded.log_densities(offsets) - 0.5 * folded.precisions.sum(axis=1)[:, None]
         inside = _counts(near.members, len(self.family.shapes))[:, held]
-        size = widths.neighbours
+        size, groups = widths.neighbours, self.family.groups
         if size > 2:
             components, shapes = np.nonzero(inside)
             squares = offsets[components, shapes, None] ** 2 @ folded.precisions[components]
