@@ -147,7 +147,7 @@ TRAPS = [
             ("microboone_ccinc_2019", "smearing_matrix", "0:42"),
         ]
     ),
-    ("t2k_cc0pi_2016", "flux evaluated at the data", {}, "evaluated_at_data"),
+    ("t2k_cc0pi_2016", "flux evaluated at the data", {}, "covariance_at_data"),
     (
         "t2k_cc0pi_2016",
         "TH2Poly times 1e-38",
@@ -206,7 +206,7 @@ def opened(name, changes=None):
 
 def alarms(data):
     """The codes of the audit's warnings and errors. The reference has no test of the last kind."""
-    return {f.code for f in pt.audit(data) if f.severity != "info"} - {"evaluated_at_data"}
+    return {f.code for f in pt.audit(data) if f.severity != "info"} - {"covariance_at_data"}
 
 
 def deviation(name, entry, data):

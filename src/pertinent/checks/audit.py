@@ -1,6 +1,7 @@
 """Checks of a measurement against itself, before any model is compared with it."""
 
-from pertinent.checks import at_data, audit_matrix, audit_scale
+from pertinent.checks import audit_matrix, audit_scale
+from pertinent.checks.false_mode import evaluated_at_data
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding, ranked
 from pertinent.core.measurement import Measurement
@@ -22,22 +23,9 @@ def audit(measurement: Measurement) -> tuple[Finding, ...]:
         )
     scale = audit_scale.findings(measurement)
     structure = audit_matrix.findings(measurement, thorough=True)
-    return ranked([*measurement.findings, *scale, *structure, *_at_the_data(measurement)])
-
-
-def _at_the_data(measurement: Measurement) -> list[Finding]:
-    """A fit makes this test itself, more sharply, so it is no part of `guard`."""
-    if len(measurement) > audit_matrix.MOST_AUDITED and measurement.covariance().full:
-        return []
-    recovery = at_data.recover(measurement)
-    if recovery is None:
-        return []
-    found = "; ".join(f"in {name!r}, {note}" for name, note in recovery.moved.items())
-    message = (
-        f"The uncertainty was evaluated at the data: {found}. Used as it stands, it pulls a fit "
-        "low (Peelle's puzzle). fit moves it to the model by default; better, declare it relative."
-    )
-    return [Finding("evaluated_at_data", "warning", message, {"sources": tuple(recovery.moved)})]
+    # A fit makes this test itself, more sharply, so it is no part of `guard`.
+    moving = evaluated_at_data(measurement)
+    return ranked([*measurement.findings, *scale, *structure, *moving])
 
 
 def guard(measurement: Measurement) -> list[Finding]:

@@ -194,15 +194,15 @@ def _separator(texts: Sequence[str], label: str, decimal: str | None) -> str:
     def even(separator: str) -> bool:
         return len({len(_splitter(separator)(text)) for text in rows[1:-1] or rows}) == 1
 
-    if mostly(lambda text: ";" in re.sub(r'"[^"]*"', "", text)):
+    if mostly(lambda text: ";" in _unquoted(text)):
         return ";"
     if mostly(lambda text: "|" in text):
         return "|"
     if decimal != "," and mostly(_has_parting_comma):
         return ","
-    if mostly(lambda text: '","' in text or re.search(r'",|,"', text)):
+    if mostly(lambda text: re.search(r'",|, ?"', _unquoted(text))):
         return ","
-    if decimal != "," and mostly(lambda text: "," in text and len(text.split()) == 1):
+    if decimal != "," and mostly(lambda text: "," in _unquoted(text) and len(text.split()) == 1):
         return _comma_or_decimal(sample, rows, label, decimal)
     if mostly(lambda text: "\t" in text.strip()):
         has_spaced_numbers = any(re.search(r"\d +[-+.]?\d+\b(?<!\b\d{3})", text) for text in rows)
@@ -218,9 +218,13 @@ def _separator(texts: Sequence[str], label: str, decimal: str | None) -> str:
     return " "
 
 
+def _unquoted(text: str) -> str:
+    return re.sub(r'"[^"]*"', '""', text)
+
+
 def _has_parting_comma(text: str) -> bool:
     """Whether a comma beside a number cannot be part of that number."""
-    words = (word for word in text.split() if re.search(r"[\d.],|,[-+.\d]", word))
+    words = (word for word in _unquoted(text).split() if re.search(r"[\d.],|,[-+.\d]", word))
     return any(not cells.is_number(word) for word in words) or " , " in text
 
 

@@ -26,11 +26,17 @@ def documents(data: bytes, label: str) -> list[Any]:
         mark = getattr(error, "problem_mark", None)
         where = "" if mark is None else f", line {mark.line + 1}"
         problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable")
+        if "nesting" in problem:  # libyaml looks ahead, and meets its own limit before ours
+            raise _too_deep(label) from None
         raise InputError(
             f"{label}{where} is cut short, or not YAML ({problem}). Copy it again."
         ) from None
     finally:
         parser.dispose()
+
+
+def _too_deep(label: str) -> InputError:
+    return InputError(f"{label} is nested more than {MOST_DEPTH} levels deep, which is the limit.")
 
 
 def _built(next_event: Any, label: str) -> list[Any]:
@@ -55,9 +61,7 @@ def _built(next_event: Any, label: str) -> list[Any]:
             unfinished.append((current, event.anchor, nodes))
             current = []
             if len(unfinished) > MOST_DEPTH:
-                raise InputError(
-                    f"{label} is nested more than {MOST_DEPTH} levels deep, which is the limit."
-                )
+                raise _too_deep(label)
         elif kind is mapping_end or kind is sequence_end:
             done = _mapping(current, label) if kind is mapping_end else current
             current, anchor, first = unfinished.pop()
