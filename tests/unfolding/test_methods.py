@@ -74,6 +74,17 @@ def test_one_smooth_prior_is_the_textbook_posterior():
     np.testing.assert_allclose(result.band.covariance, posterior, rtol=1e-5)
 
 
+def test_a_luminosity_error_is_the_same_share_of_every_bin():
+    case = panel()["steeply falling"]
+    data = case.data(np.random.default_rng(0)).with_sources(
+        {"lumi": pt.Shared(0.02, relative=True)}
+    )
+    result = pt.unfold(data, case.response)
+    np.testing.assert_allclose(
+        result.covariance(sources="lumi").shifts[0] / result.values, 0.02, rtol=0.03
+    )
+
+
 def test_the_default_follows_data_far_from_the_simulation():
     case = line(lambda x: np.exp(-2 * x), lambda x: np.exp(-10 * x), 1e5, 0.04)
     error, coverage, _ = trial(case, None, 60, np.random.default_rng(0))

@@ -112,6 +112,9 @@ def bin_map(bins: Bins, values: ArrayLike, label: str = "", *, ax: Axes | None =
     boxes = PolyCollection(
         list(corners.transpose(2, 0, 1)), array=np.ravel(values), edgecolors="face"
     )
+    array = np.ravel(values)
+    if array.min() > 0 and np.median(array) < 0.1 * array.max():
+        boxes.set_norm("log")
     ax.add_collection(boxes)
     ax.figure.colorbar(boxes, ax=ax, label=label, pad=0.02)
     ax.set(xlim=(left.min(), right.max()), ylim=(bottom.min(), top.max()))
@@ -214,8 +217,15 @@ def method_errors(compared: "UnfoldingComparison", *, ax: Axes | None = None) ->
 
 
 def method_results(compared: "UnfoldingComparison", *, ax: Axes | None = None) -> Axes:
-    """How far each method's values lie from the first's, in half-widths of that one's interval."""
+    """How far each method's values lie from the first's, in half-widths of that one's interval.
+
+    Methods whose error is above three times the best one's would hide the others, and are left out.
+    """
     ax, ((name, base), *others) = canvas.axes(ax), compared.results.items()
+    most = 3 * compared.performances[compared.best].total
+    others = [
+        (label, result) for label, result in others if compared.performances[label].total <= most
+    ]
     place, (lower, upper) = Abscissa.of(base), base.interval()
     place.band(ax, -np.ones(len(base)), np.ones(len(base)), color=GREY, label=plain(name))
     for number, ((label, result), colour) in enumerate(zip(others, cycle(COLOURS))):

@@ -17,6 +17,7 @@ from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.records import Record
 from pertinent.core.response import Response
+from pertinent.core.sources import Shared
 from pertinent.studies.ensemble import ensemble
 from pertinent.studies.unfolding_checks import unfolded
 from pertinent.unfolding import Method, Unfolded
@@ -31,7 +32,7 @@ _HEADER = ("bias", "spread", "total", "errors cover", "intervals cover")
 
 @dataclass(frozen=True, eq=False)
 class Performance(Record):
-    """How an unfolding does in pseudo-experiments, over all bins.
+    """How an unfolding does in pseudo-experiments, over all bins, without shared systematics.
 
     `bias` and `spread` are root mean squares, in units of √(true content) scaled so that they
     read as a relative error of the typical bin. Coverages are those of ±errors and of the 68%
@@ -210,6 +211,13 @@ def _around(setting: str, used: Any, problem: Problem) -> list[float]:
     return [float(used * factor) for factor in np.geomspace(1 / 16, 16, _POINTS)]
 
 
+def _statistical(problem: Problem) -> Problem:
+    """The problem without shared shifts: they move all methods alike, and would drown the rest."""
+    sources = {n: s for n, s in problem.data.uncertainty.items() if not isinstance(s, Shared)}
+    data = problem.data.changed(uncertainty=sources or problem.data.uncertainty)
+    return problem.changed(data=data, alternatives={})
+
+
 def _trials(
     results: list[Unfolded],
     truth: ArrayLike | None,
@@ -219,10 +227,11 @@ def _trials(
     progress: Progress | None,
 ) -> tuple[int, list[Performance]]:
     """The number of pseudo-experiments, and the performance of each result on the same truths."""
+    results = [solved(_statistical(r.origin.problem), r.method) for r in results]
     generator, example = np.random.default_rng(rng), results[0]
     size = len(example)
     # Many bins give many cases for each experiment, and each experiment costs more.
-    n = int(np.clip(2400 // size, 8, 200)) if n is None else whole_number(n, "n", 10**9)
+    n = int(np.clip(30_000_000 // size**3, 8, 200)) if n is None else whole_number(n, "n", 10**9)
     if truth is None:
         observed = example.origin.observed
         mean, doubt = observed.belief

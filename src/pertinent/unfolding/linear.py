@@ -1,7 +1,6 @@
 """Weighted least squares with a quadratic penalty, which most methods come down to."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -52,8 +51,11 @@ def _inverse(matrix: Array) -> tuple[Array, Array | None]:
     size = matrix.shape[-1]
     if size <= _SMALL or matrix.size > size * size:
         # Here NumPy's general inverse is quickest, and serves unless the matrix is near singular.
-        with suppress(np.linalg.LinAlgError):
+        try:
             inverse = np.linalg.inv(matrix)
+        except np.linalg.LinAlgError:
+            pass
+        else:
             inflation = inverse.diagonal(0, -2, -1) * matrix.diagonal(0, -2, -1)
             if inflation.min() > 0.5 and inflation.max() < _MOST_INFLATION:
                 return inverse, None
@@ -71,13 +73,13 @@ class Normal:
         self, observed: Observed, centre: Array | None = None, slope: Array | None = None
     ) -> None:
         self.observed, self.centre, self.slope = observed, centre, slope
-        whitener = observed.noise.whitener
-        self.white = whitener.whiten(observed.matrix.T)
+        whitener, matrix = observed.noise.whitener, observed.matrix
+        self.white = whitener.whiten(matrix.T)
         self.weighted = whitener.adjoint(self.white)
         self.precision: Array = self.white @ transposed(self.white)
         residual = observed.values
         if centre is not None:
-            residual = residual - centre @ observed.matrix.T
+            residual = residual - centre @ matrix.T
         self.score = apply(self.weighted, residual)
 
     def solve(self, penalty: Array, refusal: str, **more: Any) -> Solution:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.records import Record
 from pertinent.core.response import Response
+from pertinent.unfolding.lazy import lazy
 
 if TYPE_CHECKING:
     from pertinent.unfolding.band import Band
@@ -59,7 +59,7 @@ class Solution:
     sensitivity: Callable[[], Sensitivity] | None = None
     notes: Callable[[], Notes] = field(default=Notes)
 
-    @cached_property
+    @lazy
     def jacobian(self) -> Array:
         """What `differentiate` gives."""
         return self.differentiate()

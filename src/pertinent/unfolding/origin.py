@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from pertinent.core.sources import Prediction, Source
 from pertinent.core.whitening import times
 from pertinent.unfolding import review
 from pertinent.unfolding.band import Band
+from pertinent.unfolding.lazy import lazy
 from pertinent.unfolding.method import Method, Notes, Solution, Solver, first
 from pertinent.unfolding.problem import Observed, Problem
 from pertinent.unfolding.review import Refolding
@@ -42,17 +42,17 @@ class _UnfoldingFields(Record):
 class Unfolding(_UnfoldingFields):
     """The fields after `values` are computed when first read, and all of them are stored."""
 
-    @cached_property
+    @lazy
     def observed(self) -> Observed:
         """The signal in the data, as a batch of one."""
         return self.problem.observed()
 
-    @cached_property
+    @lazy
     def solve(self) -> Solver:
         """The prepared method."""
         return self.method.prepare(self.problem.response)
 
-    @cached_property
+    @lazy
     def solution(self) -> Solution:
         """What the method gave."""
         return self.solve(self.observed)
@@ -64,40 +64,40 @@ class Unfolding(_UnfoldingFields):
         is_open = setting is not None and getattr(self.method, setting, 0) is None
         return self.method.at(self.details[str(setting)]) if is_open else self.method
 
-    @cached_property
+    @lazy
     def _notes(self) -> Notes:
         return self.solution.notes()
 
-    @cached_property
+    @lazy
     def link(self) -> Link:
         return linked(self.problem, first(self.solution.jacobian))
 
-    @cached_property
+    @lazy
     def band(self) -> Band:
         return self.observed.band(self.solution).single()
 
-    @cached_property
+    @lazy
     def simulation(self) -> Array | None:
         if self.problem.response.matched_variance is None:
             return None
         return frozen(simulation_covariance(self.observed, self.solution))
 
-    @cached_property
+    @lazy
     def refolding(self) -> Refolding:
         return review.refolding(self.observed, self.solution)
 
-    @cached_property
+    @lazy
     def details(self) -> Mapping[str, Any]:
         return self._notes.details
 
-    @cached_property
+    @lazy
     def findings(self) -> tuple[Finding, ...]:
         problem = self.problem
         own = review.findings(self.observed, self.solution, self.band, self.refolding)
         inherited = (*problem.data.findings, *problem.response.findings)
         return ranked((*self._notes.findings, *own, *inherited))
 
-    @cached_property
+    @lazy
     def sources(self) -> dict[str, Source]:
         """The sources of `values`."""
         return carried_sources(self.problem, self.link, self.values, self)

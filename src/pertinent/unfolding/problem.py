@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from pertinent.core.sources import Prediction, Source
 from pertinent.core.whitening import times
 from pertinent.unfolding import weights
 from pertinent.unfolding.band import Band, regularisation_error
+from pertinent.unfolding.lazy import lazy
 from pertinent.unfolding.method import Method, Solution, Solver
 
 _PILOT_STEPS = 4
@@ -41,7 +41,7 @@ class Problem(Record):
     alternatives: Mapping[str, Source]
     reference: Method
 
-    @cached_property
+    @lazy
     def base(self) -> Array:
         """What the data would hold without any signal."""
         base = self.response.subtracted
@@ -50,12 +50,12 @@ class Problem(Record):
         correction = self.response.correction
         return base if correction is None else np.where(correction == 0, self.data.values, base)
 
-    @cached_property
+    @lazy
     def measured(self) -> dict[str, Source]:
         """The sources of the data and the backgrounds."""
         return {**self.data.uncertainty, **self.backgrounds}
 
-    @cached_property
+    @lazy
     def simulated(self) -> dict[str, Source]:
         """The sources of the response, which need a truth to be evaluated."""
         response = self.response
@@ -66,7 +66,7 @@ class Problem(Record):
             sources["fakes"] = FakeStatistics(response)
         return {**sources, **response.uncertainty, **self.alternatives}
 
-    @cached_property
+    @lazy
     def folded(self) -> Measurement:
         """The data with every source, and the response as their smearing."""
         smearing = Smearing.assemble(
@@ -75,7 +75,7 @@ class Problem(Record):
         sources = self.measured | self.simulated
         return self.data.changed(uncertainty=sources, smearing=smearing, quoted=None)
 
-    @cached_property
+    @lazy
     def weighing(self) -> tuple[Covariance | None, Uncertainty | None]:
         """Of the measured sources, the sum of the fixed ones, and those that move."""
         data = self.data.values
@@ -87,7 +87,7 @@ class Problem(Record):
             Uncertainty(moving, data) if moving else None,
         )
 
-    @cached_property
+    @lazy
     def solve_reference(self) -> Solver:
         """The prepared reference method."""
         return self.reference.prepare(self.response)
@@ -156,21 +156,21 @@ class Observed:
         """The same rows, with a pilot that sets out from `start`, ``(B, n)``."""
         return Observed(self.problem, self.raw, self.values, start)
 
-    @cached_property
+    @lazy
     def _positive(self) -> tuple[Array, Array]:
         """The response without its negative elements, and its efficiency."""
         response = self.problem.response
         matrix = self.matrix if response.positive else np.maximum(self.matrix, 0)
         return matrix, response.efficiency if response.positive else matrix.sum(axis=0)
 
-    @cached_property
+    @lazy
     def scaled(self) -> Array:
         """The simulated truth, or the `start`, at the level of each row; never negative."""
         start = self.problem.response.spectrum if self.start is None else self.start
         level = np.abs(self.values).sum(axis=1) / (start @ self._positive[1])
         return np.asarray(start * level[:, None])
 
-    @cached_property
+    @lazy
     def pilot(self) -> Array:
         """A rough, smooth and positive truth for each row, at which errors can be evaluated.
 
@@ -191,7 +191,7 @@ class Observed:
             truth = truth * inverse * (size / (truth.dot(matrix.T) + _TINY)).dot(matrix)
         return np.asarray(np.where(efficiency, truth, self.scaled))
 
-    @cached_property
+    @lazy
     def expected(self) -> Array:
         """The simulated truth at the data's exposure: by its `scale`, or with each row's total."""
         response = self.problem.response
@@ -207,7 +207,7 @@ class Observed:
         total = response.efficiency @ response.spectrum
         return response.spectrum / total if response.scale is None else None
 
-    @cached_property
+    @lazy
     def noise(self) -> Covariance:
         """The weights for a method: `noise_at` the pilot, so that no bin weighs itself."""
         fixed, moving = self.problem.weighing
@@ -235,7 +235,7 @@ class Observed:
         used = True if response.correction is None else response.correction != 0
         return weights.made_definite(noise, problem.data.values, at.values, np.asarray(used))
 
-    @cached_property
+    @lazy
     def full_noise(self) -> Covariance:
         """`noise` with that of the response, which a method must not mistake for structure."""
         problem = self.problem
@@ -268,12 +268,12 @@ class Observed:
         ]
         return Covariance.total(parts, jacobian.shape[-2])
 
-    @cached_property
+    @lazy
     def reference(self) -> Solution:
         """The reference method's solution, which has a `band`."""
         return self.problem.solve_reference(self)
 
-    @cached_property
+    @lazy
     def belief(self) -> tuple[Array, Array]:
         """The mean and covariance of the truth, according to the reference method."""
         if self.reference.band is None:

@@ -1,8 +1,7 @@
 """An unfolded spectrum."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,11 +9,14 @@ from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, frozen
 from pertinent.core.batch import Batch
+from pertinent.core.covariance import Covariance
 from pertinent.core.display import Summary, rounded
 from pertinent.core.errors import InputError
 from pertinent.core.measurement import Measurement
 from pertinent.core.response import Response
+from pertinent.core.sources import Prediction
 from pertinent.unfolding.band import Band
+from pertinent.unfolding.lazy import lazy
 from pertinent.unfolding.method import Method
 from pertinent.unfolding.origin import Normalised, Unfolding, smearing_of
 from pertinent.unfolding.review import Refolding
@@ -40,16 +42,16 @@ class Unfolded(Measurement):
     if not TYPE_CHECKING:
         # These fields are filled when first read. To a type checker they stay plain fields.
 
-        @cached_property
+        @lazy
         def uncertainty(self):
             return self.origin.sources
 
-        @cached_property
+        @lazy
         def smearing(self):
             origin, problem = self.origin, self.origin.problem
             return smearing_of(problem, origin.link, origin.values, problem.data.values)
 
-        @cached_property
+        @lazy
         def findings(self):
             return self.origin.findings
 
@@ -115,13 +117,26 @@ class Unfolded(Measurement):
         """The names of the sources that were added after the unfolding."""
         return [name for name in self.uncertainty if name not in self.folded.uncertainty]
 
-    @cached_property
+    @lazy
     def band(self) -> Band:
         """The estimated `bias` of the values, and their `covariance` about the true contents."""
         slope = self.view.slope(self.origin.values)
         band = self.origin.band if slope is None else self.origin.band.mapped(slope)
         added = self.added if "uncertainty" in vars(self) else ()
         return band.widened(self.covariance(sources=added).dense()) if added else band
+
+    @lazy
+    def _at_data(self) -> Covariance:
+        at, size = Prediction(self.values), len(self.values)
+        return Covariance.total(
+            [s.covariance(at, self.values) for s in self.uncertainty.values()], size
+        )
+
+    def covariance(
+        self, at: ArrayLike | Prediction | None = None, sources: str | Iterable[str] | None = None
+    ) -> Covariance:
+        """The scatter about the smeared truth; see `Measurement.covariance`."""
+        return self._at_data if at is None and sources is None else super().covariance(at, sources)
 
     def interval(self, level: float = 0.6827) -> tuple[Array, Array]:
         """Lower and upper limits for the true contents, regularisation bias included."""

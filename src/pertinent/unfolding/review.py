@@ -56,8 +56,9 @@ def findings(
     problem, values, jacobian = observed.problem, solution.values[0], first(solution.jacobian)
     if check.p_value is not None and check.p_value < 1e-3:
         message = (
-            f"Folded again, the result does not describe the data: {check}. Regularise less; if "
-            "that does not help, the response or the background is wrong."
+            f"Folded again, the result does not describe the data: {check}. Regularise less. If "
+            "that does not help, the response or the background is wrong, or the truth bins are "
+            "too wide for the simulation's shape inside them: unfold finer bins, and rebin."
         )
         yield Finding("poor_refolding", "warning", message, {"chi2": check.chi2, "ndf": check.ndf})
 

@@ -78,50 +78,75 @@ class _Prior(NamedTuple):
     trends: Array
     stiffness: Array
 
+    @property
+    def scouts(self) -> list[Array]:
+        """The Matérn factors of a long length and of the shortest."""
+        order = np.argsort(self.lengths)
+        return [self.factors[2 * index] for index in {order[0], order[max(len(order) - 2, 0)]}]
 
-def _solve(prior: _Prior, observed: Observed) -> Solution:
-    noise, trends = observed.full_noise, prior.trends
-    simulated, rough = observed.scaled, observed.pilot
-    # To first order, truth / rough = centre + log(truth / simulated).
-    ratio = divide(rough, simulated)
-    centre = 1 - np.log(np.where(ratio > 0, ratio, 1.0))
-    precision, score = Information.of(observed, noise).scaled(rough)
-    score = score - apply(precision, centre)
 
-    # The trends are common to all priors, and are integrated out first.
-    coupling = trends @ precision
-    trend_covariance = np.linalg.pinv(times(coupling, trends.T) + prior.stiffness, hermitian=True)
-    trend, slopes = apply(trend_covariance, score @ trends.T), trend_covariance @ coupling
-    precision = precision - transposed(coupling) @ slopes
-    score = score - apply(transposed(coupling), trend)
+class _Posterior:
+    """Of ``log(truth / simulated)``, with the truth linearised at `rough`, for some `factors`."""
 
-    families = [Modes.of(factor, precision) for factor in prior.factors]
-    updates = [modes.update(score[:, None], prior.amplitudes**2) for modes in families]
-    evidence, shifts = (np.concatenate([u[part] for u in updates], axis=1) for part in (0, 1))
-    weights = mixture.probabilities(evidence)
-    shift = (weights[:, None] @ shifts)[:, 0]
-    mean = rough * (centre + shift + (trend - apply(slopes, shift)) @ trends)
-    table = weights.reshape(len(weights), len(families), -1)
+    def __init__(
+        self, prior: _Prior, factors: list[Array], data: Information, simulated: Array, rough: Array
+    ) -> None:
+        self.rough, self.trends = rough, prior.trends
+        ratio = divide(rough, simulated)
+        centre = 1 - np.log(np.where(ratio > 0, ratio, 1.0))
+        precision, score = data.scaled(rough)
+        score = score - apply(precision, centre)
 
-    def of_truth(spread: Array, own: Array | float = 0.0) -> Array:
+        # The trends are common to all priors, and are integrated out first.
+        coupling = self.trends @ precision
+        known = times(coupling, self.trends.T) + prior.stiffness
+        self.trend_covariance = np.linalg.pinv(known, hermitian=True)
+        trend = apply(self.trend_covariance, score @ self.trends.T)
+        self.slopes = self.trend_covariance @ coupling
+        precision = precision - transposed(coupling) @ self.slopes
+        score = score - apply(transposed(coupling), trend)
+
+        self.families = [Modes.of(factor, precision) for factor in factors]
+        updates = (modes.update(score[:, None], prior.amplitudes**2) for modes in self.families)
+        evidences, shifts, self.variances = zip(*updates, strict=True)
+        weights = mixture.probabilities(np.concatenate(evidences, axis=1))
+        self.weights = weights.reshape(len(weights), len(factors), -1)
+        self.shifts = np.concatenate(shifts, axis=1)
+        self.shift = shift = (weights[:, None] @ self.shifts)[:, 0]
+        self.gain = centre + shift + (trend - apply(self.slopes, shift)) @ self.trends
+
+    def within(self) -> Array:
+        """The covariance of the truth under each prior, averaged."""
+        spread = sum(
+            modes.covariance((self.weights[:, index, None] @ self.variances[index])[:, 0])
+            for index, modes in enumerate(self.families)
+        )
+        return self._of_truth(np.asarray(spread), self.trend_covariance)
+
+    def between(self) -> Array:
+        """The covariance of the priors' posterior means."""
+        weights = self.weights.reshape(len(self.weights), -1)
+        return self._of_truth(mixture.scatter(weights, self.shifts - self.shift[:, None]))
+
+    def _of_truth(self, spread: Array, own: Array | float = 0.0) -> Array:
         """A covariance of the smooth function, with the trends that fall as it rises."""
-        lean = slopes @ spread
-        lean -= (lean @ transposed(slopes) + own) @ trends / 2
-        cross = trends.T @ lean
+        lean = self.slopes @ spread
+        lean -= (lean @ transposed(self.slopes) + own) @ self.trends / 2
+        cross, rough = self.trends.T @ lean, self.rough
         return np.asarray((spread - cross - transposed(cross)) * rough[:, :, None] * rough[:, None])
 
-    def within() -> Array:
-        spread = sum(
-            modes.covariance((table[:, index, None] @ update[2])[:, 0])
-            for index, (modes, update) in enumerate(zip(families, updates, strict=True))
-        )
-        return of_truth(np.asarray(spread), trend_covariance)
 
-    def between() -> Array:
-        return of_truth(mixture.scatter(weights, shifts - shift[:, None]))
-
-    notes = partial(_notes, prior, table[0].reshape(len(prior.lengths), 2, -1).sum(axis=1))
-    return mixture.posterior_solution(observed, noise, mean, within, notes, between=between)
+def _solve(prior: _Prior, observed: Observed) -> Solution:
+    noise, simulated = observed.full_noise, observed.scaled
+    data = Information.of(observed, noise)
+    # One step with a long and a short length takes the pilot's own noise out of the linearisation.
+    rough = _Posterior(prior, prior.scouts, data, simulated, observed.pilot)
+    smooth = observed.pilot * np.exp(np.clip(rough.gain - 1, -2, 1))
+    found = _Posterior(prior, prior.factors, data, simulated, smooth)
+    notes = partial(_notes, prior, found.weights[0].reshape(len(prior.lengths), 2, -1).sum(axis=1))
+    return mixture.posterior_solution(
+        observed, noise, smooth * found.gain, found.within, notes, between=found.between
+    )
 
 
 def _notes(prior: _Prior, weights: Array) -> Notes:

@@ -27,6 +27,9 @@ def without_rescaling(covariance: Covariance, prediction: Array) -> Covariance:
 
 def is_definite(covariance: Covariance, count: int) -> bool:
     """Whether there is a variance in every direction of the `count` bins that are used."""
+    variance = covariance.variance
+    if variance is not None and not covariance.full and np.count_nonzero(variance) == variance.size:
+        return True
     return bool(covariance.whitener.rank.min() >= count)
 
 
