@@ -7,6 +7,7 @@ smooth curves are free, so that only that noise can be explained.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,12 @@ FEWEST_POINTS = 8
 _FALSE_ALARM = 1e-4
 _MOST_POINTS = 3000  # the tests gain nothing from more
 
-Tangent = Callable[[], tuple[Array, Array]]
+
+class Fitted(NamedTuple):
+    """A fitted prediction, ``(n,)``, and its derivatives, ``(p, n)``; computed if needed."""
+
+    values: Callable[[], Array]
+    slopes: Callable[[], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +54,17 @@ class Recovery(NamedTuple):
     moved: Mapping[str, str]
 
 
-def recover(data: Measurement, tangent: Tangent | None = None) -> Recovery | None:
+def recover(data: Measurement, fitted: Fitted | None = None) -> Recovery | None:
     """Find the sources that were evaluated at the data, and let them follow the prediction.
 
-    `tangent` gives a fitted prediction and its derivatives, ``(p, n)``. They sharpen the
-    tests; without them, only errors that follow the data exactly are found.
+    A `fitted` model sharpens the tests. Without one, only errors that follow the data exactly are found.
     """
     if len(data) < FEWEST_POINTS:
         return None
     pieces = {name: _pieces(source) for name, source in data.uncertainty.items()}
     if not any(pieces.values()):
         return None
-    sample = _Sample(data, *(tangent() if tangent else (None, None)))
+    sample = _Sample(data, fitted)
     sources, moved = dict(data.uncertainty), {}
     absolute = {name: p[1] for name, p in pieces.items() if p and p[1] is not None}
     found = _slopes_of_shifts(sample, pieces, absolute) if absolute else {}
@@ -115,11 +120,20 @@ def _pieces(source: Source) -> _Pieces | None:
 class _Sample:
     """The points that are tested, and what may explain them without any error having moved."""
 
-    def __init__(self, data: Measurement, model: Array | None, slopes: Array | None) -> None:
-        self.data, size = data, len(data)
-        self.index = np.arange(0, size, -(-size // _MOST_POINTS))
-        self.values, count = data.values[self.index], len(self.index)
-        self.model = None if model is None else model[self.index]
+    def __init__(self, data: Measurement, fitted: Fitted | None) -> None:
+        self.data, self._fitted = data, fitted
+        self.index = np.arange(0, len(data), -(-len(data) // _MOST_POINTS))
+        self.values = data.values[self.index]
+
+    @cached_property
+    def model(self) -> Array:
+        """The fitted values as one row, or no row."""
+        return self._fitted.values()[None, self.index] if self._fitted else self.values[None][:0]
+
+    @cached_property
+    def smooth(self) -> Array:
+        """Polynomials in the points' rank along the axis, and the model."""
+        data, count = self.data, len(self.index)
         axis = next(iter(data.columns.values()), None)
         if data.bins is not None and data.bins.ndim == 1:
             axis = data.bins.low[:, 0]
@@ -129,16 +143,17 @@ class _Sample:
             else np.unique(axis[self.index], return_inverse=True)[1]
         )
         place = np.arccos(2 * rank / max(rank.max(), 1) - 1)
-        rows = [np.cos(np.arange(np.clip(count // 6, 2, 12))[:, None] * place)]
-        if self.model is not None:
-            rows.append(self.model[None])
-        self.smooth = np.concatenate(rows)
-        few = slopes is not None and 3 * len(slopes) <= count
-        self.controls = (
-            np.concatenate([self.smooth, slopes[:, self.index]])
-            if slopes is not None and few
-            else self.smooth
+        return np.concatenate(
+            [np.cos(np.arange(np.clip(count // 6, 2, 12))[:, None] * place), self.model]
         )
+
+    @property
+    def controls(self) -> Array:
+        """Those, and the model's derivatives if they leave enough freedom."""
+        slopes = self._fitted.slopes() if self._fitted else None
+        if slopes is None or 3 * len(slopes) > len(self.index):
+            return self.smooth
+        return np.concatenate([self.smooth, slopes[:, self.index]])
 
 
 def _beyond(controls: Array, rows: Array) -> tuple[Array, int]:
@@ -170,10 +185,11 @@ def _power(sample: _Sample, sigma: Array) -> float | None:
     if usable.sum() < FEWEST_POINTS:
         return None
     levels, spreads = np.log(np.abs(values[usable])), 2 * np.log(errors[usable])
-    controls = sample.smooth[:, usable]
-    if sample.model is not None:
-        floor = 1e-3 * np.abs(values[usable]).min()
-        controls = np.concatenate([controls, np.log(np.abs(sample.model[None, usable]) + floor)])
+    bends = [row[2:] - 2 * row[1:-1] + row[:-2] for row in (levels, spreads)]
+    if bends[0] @ bends[1] < 0.1 * (bends[0] @ bends[0]):
+        return None  # most errors plainly do not follow, and need no regression to show it
+    floor = 1e-3 * np.abs(values[usable]).min()
+    controls = np.concatenate([sample.smooth, np.log(np.abs(sample.model) + floor)])[:, usable]
     (noise, spread), freedom = _beyond(controls, np.stack([levels, spreads]))
     scatter = float(noise @ noise)
     if scatter < 1e-20 * len(noise):

@@ -198,7 +198,8 @@ class Covariance:
     @property
     def rank(self) -> Any:
         """The number of directions that have a variance: an int, or an array for a batch."""
-        rank = self.whitener.rank
+        spanned = self.shifts is not None and not self.full and self._base_spans_shifts()
+        rank = (self.base if spanned else self).whitener.rank
         return rank if rank.ndim else int(rank)
 
     def whiten(self, rows: ArrayLike) -> Array:

@@ -105,7 +105,7 @@ class _Search:
         self.metric = self.caution = self.last_step = self.last_newton = np.zeros(start.shape)
         self.last_score = self.point.score
         self.radius = self.last_distance = np.full(len(start), np.inf)
-        self.stalled = self.smooth = np.zeros(len(start), dtype=bool)
+        self.stalled = self.smooth = self.slow = np.zeros(len(start), dtype=bool)
         if not all(term.linear for term in terms):
             # A first step that is longer than the start itself can land on a plateau, and so can
             # one that multiplies a parameter which has little effect where it starts.
@@ -152,6 +152,7 @@ class _Search:
         slow = self.smooth & (distance > 1e-3 * self.last_distance)
         if not slow.any():
             return newton.copy()
+        self.slow = self.slow | (slow & (distance > 0.03 * self.last_distance))
         change, response = newton - self.last_newton, self.point.score - self.last_score
         weight = divide(np.vecdot(response, newton), np.vecdot(response, change))
         step = newton - (weight * slow)[:, None] * (self.last_step + change)
@@ -163,7 +164,7 @@ class _Search:
         """Try a step within the trust region, and keep it if it gains."""
         old, step = self.point, self.hastened(newton, distance, held)
         self.metric = np.maximum(self.metric, np.sqrt(old.information.diagonal(0, 1, 2)))
-        metric, self.caution = np.maximum(self.metric, self.caution), self.caution / 2
+        metric, self.caution = np.maximum(self.metric, self.caution), self.caution * 0.9
         limited = _length(step * metric) > self.radius
         if limited.any():
             rows = np.flatnonzero(limited)
@@ -232,9 +233,11 @@ def solve(
         for iteration in range(iterations + 1):
             point = search.point
             step, held, inverse = search.newton()
-            distance = np.vecdot(step, point.score)
+            # Where the information is nearly singular, rounding can give this either sign.
+            distance = np.abs(np.vecdot(step, point.score))
             # The last step is taken unseen, and leaves what the rate of convergence says it will.
-            rate = np.where(search.smooth, np.maximum(distance / search.last_distance, 1e-3), 1.0)
+            fast = search.smooth & ~search.slow
+            rate = np.where(fast, np.maximum(distance / search.last_distance, 1e-3), 1.0)
             # Errors that are far too large must not cost the values their digits.
             converged = distance * rate <= tolerance**2 * np.minimum(point.chi2 + 1e-8, 1)
             if one_step and held is None:

@@ -154,7 +154,7 @@ def _polished(problem: Problem, theta: Array) -> Minimum:
     for attempt in range(6):
         terms = problem.terms(theta)
         inexact = max(term.precision for term in terms) > 1e-12
-        solution = solve(terms, theta, problem.bounds, tolerance=1e-6 if inexact else 1e-8)
+        solution = solve(terms, theta, problem.bounds, tolerance=4e-7 if inexact else 1e-8)
         if solution.status[0] == Status.NOT_FINITE:
             break
         theta = solution.theta

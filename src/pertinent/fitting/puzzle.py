@@ -1,12 +1,11 @@
 """Peelle's puzzle in a fit: recover from it by default, and say so wherever it remains."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pertinent.checks.at_data import Recovery, recover
+from pertinent.checks.at_data import Fitted, Recovery, recover
 from pertinent.core.arrays import Array, divide
 from pertinent.core.batch import Batch
 from pertinent.core.display import rounded
@@ -48,12 +47,11 @@ def resolved(first: Minimum, solved: Solver, recovering: bool) -> tuple[Minimum,
 
 def _recoveries(problem: Problem, minimum: Minimum) -> list[Recovery | None]:
     pairs = zip(problem.setup.datasets, minimum.problem.parts, strict=True)
-    return [recover(data, partial(_tangent, part, minimum.solution.theta)) for data, part in pairs]
+    return [recover(data, _fitted(part, minimum.solution.theta)) for data, part in pairs]
 
 
-def _tangent(part: Part, theta: Array) -> tuple[Array, Array]:
-    at, slopes = part.linearise(theta)
-    return at.values[0], slopes[0]
+def _fitted(part: Part, theta: Array) -> Fitted:
+    return Fitted(lambda: part.predict(theta).values[0], lambda: part.linearise(theta)[1][0])
 
 
 def _with(problem: Problem, found: Sequence[Recovery | None]) -> Problem:

@@ -204,6 +204,9 @@ class DataTerm(Term):
 
     def linearise(self, theta: Array) -> tuple[list[Prediction], Array, Array]:
         """Each part's prediction, all their values end to end, and the derivatives of those."""
+        if len(self.parts) == 1 and self.parts[0].kept is None:
+            at, only = self.parts[0].linearise(theta)
+            return [at], at.values, only
         predictions, slopes = zip(*(part.linearise(theta) for part in self.parts), strict=True)
         rows = [part.cut(array) for part, array in zip(self.parts, slopes, strict=True)]
         return list(predictions), self.expected(predictions), joined(rows, axis=-1)
@@ -244,11 +247,14 @@ class DataTerm(Term):
             for whole in wholes
         ]
 
-    def _factorise(self, places: Sequence[Prediction]) -> Whitener:
-        covariances = [
+    def _own_covariances(self, places: Sequence[Prediction]) -> list[Covariance]:
+        return [
             own.covariance(at) if part.kept is None else own.covariance(at).selected(part.kept)
             for part, own, at in zip(self.parts, self._split, places, strict=True)
         ]
+
+    def _factorise(self, places: Sequence[Prediction]) -> Whitener:
+        covariances = self._own_covariances(places)
         if not self.shared:
             return covariances[0].whitener
         blocks = Blocks([c.whitener for c in covariances], [c.size for c in covariances])
@@ -303,9 +309,9 @@ class DataTerm(Term):
         return self.whitener(predictions).whiten(slopes)
 
     def rank(self, theta: Array) -> Array:
-        return self.whitener(
-            [part.predict(theta) for part in self.parts] if self.moves else []
-        ).rank
+        if not self.moves:
+            return self._still.rank
+        return np.asarray(sum(own.rank for own in self._own_covariances(self.predictions(theta))))
 
     def final(self, theta: Array) -> Array | None:
         # An empty bin that holds the prediction at zero has no variance there, but it is a
