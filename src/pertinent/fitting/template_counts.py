@@ -8,13 +8,14 @@ import numpy as np
 
 from pertinent.core.arrays import Array, apply
 from pertinent.core.sources import Poisson
-from pertinent.core.whitening import transposed
+from pertinent.core.whitening import Diagonal, transposed
 from pertinent.fitting import template_scatter as scatter
-from pertinent.fitting.template_term import TemplateTerm, bend
+from pertinent.fitting.template_term import TemplateTerm
 from pertinent.fitting.terms import Local, Part
 from pertinent.models.templates_predictor import TemplatePredictor
 
 _LEAST = 1e-60  # events; a prediction of zero would have no logarithm
+_LEAST_YIELD = 1e-6
 _WALL = 1e6  # the stiffness with which an empty bin keeps its prediction from going negative
 _RIDGE = 1e-8
 
@@ -30,12 +31,11 @@ def is_counted(part: Part) -> bool:
     )
 
 
-def _gram(first: Array, weights: Array, second: Array) -> Array:
-    """``Σ first[j] × weights × second[k]`` over the bins, for each row."""
-    if len(first) == len(second) == 1 and len(weights) > first.shape[1]:
-        pairs = (first[0, :, None] * second[0]).reshape(-1, weights.shape[1])
-        return np.reshape(weights @ pairs.T, (len(weights), first.shape[1], -1))
-    return np.asarray((first * weights[:, None]) @ transposed(second))
+def _gram(rows: Array, weights: Array) -> Array:
+    """``Σ rows[j] × weights × rows[k]`` over the bins."""
+    whitener = Diagonal.__new__(Diagonal)
+    whitener.weights = weights  # given directly, since an empty bin's variance would be infinite
+    return whitener.gram(rows)
 
 
 def _dot(rows: Array, vectors: Array) -> Array:
@@ -87,6 +87,15 @@ class CountTerm(TemplateTerm):
             totals[self.counts[:, barren].any(axis=1)] = np.nan
         return totals
 
+    @property
+    def _ridge(self) -> Array:
+        return np.asarray(_RIDGE / np.fmax(self._totals, 1))
+
+    def _overlap(self, slopes: Array) -> Array:
+        """Any row's slopes will do for a ridge, unless they move."""
+        rows = slopes[:1] if self.linear else slopes
+        return np.asarray(rows @ transposed(rows))
+
     def expectation(self, theta: Array) -> tuple[Array, Array | None, Array]:
         """The predicted events, the variance of their simulation, and the slopes."""
         part, own = self.parts[0], self.templates
@@ -102,6 +111,10 @@ class CountTerm(TemplateTerm):
         return Local(chi2, score, information, chi2[:, None], np.full((len(chi2), 1), -0.5))
 
     def _derivatives(self, theta: Array, definite: bool) -> tuple[Array, Array, Array]:
+        if self.templates.noisy:
+            # Where only one class has events, μ²/V needs that class's yield to be above zero.
+            least = _LEAST_YIELD * self._one_event
+            theta = np.where((theta >= 0) & (theta < least), least, theta)
         expected, variance, slopes = self.expectation(theta)
         lowest = expected.min()
         positive = expected if lowest > _LEAST else np.maximum(expected, _LEAST)
@@ -113,11 +126,10 @@ class CountTerm(TemplateTerm):
             below = np.minimum(expected, 0)
             chi2 = chi2 + np.vecdot(below, _WALL * below + 2)
             score = score - _WALL * _dot(slopes, below)
-            hessian = hessian + _gram(slopes, _WALL * (below < 0), slopes)
+            hessian = hessian + _gram(slopes, _WALL * (below < 0))
         if definite:
             # Bins without data have no curvature, and a class that has only such bins needs some.
-            ridge = _RIDGE / (1 + np.nan_to_num(self._totals))
-            hessian = hessian + ridge[:, None, None] * (slopes @ transposed(slopes))
+            hessian = hessian + self._ridge[:, None, None] * self._overlap(slopes)
         return chi2, score, hessian
 
     def _exact(self, expected: Array, slopes: Array) -> tuple[Array, Array, Array]:
@@ -128,43 +140,19 @@ class CountTerm(TemplateTerm):
         inverse *= ratio
         ratio += _LEAST
         chi2 = 2 * (np.vecdot(counts, np.log(ratio, out=ratio)) + expected @ ones - self._totals)
-        return chi2, score, _gram(slopes, inverse, slopes)
+        return chi2, score, _gram(slopes, inverse)
 
     def _simulated(
         self, theta: Array, expected: Array, variance: Array, slopes: Array, definite: bool
     ) -> tuple[Array, Array, Array]:
-        """In each bin, with β profiled, the log-likelihood depends on μ and V alone."""
-        counts = self.counts
-        noise = self._events(scatter.by_parameter(self.parts[0], self.templates.noise), 2)
-        inverse, reach = 1 / (expected + variance), variance / expected
-        force = (counts - expected) * inverse
-        excess = np.maximum(force * reach, 1e-15 - 1)  # β − 1
-        curve = bend(excess)
-        by_variance = -curve * force * force
-        share = 1 + 2 * curve * excess
-        fitted = expected * (1 + excess)
-        chi2 = 2 * (
-            np.vecdot(counts, np.log(counts / fitted + _LEAST))
-            + np.vecdot(by_variance, variance)
-            + fitted.sum(axis=1)
-            - self._totals
-        )
-        pushed = _dot(noise, by_variance)
-        score = _dot(slopes, force * share) + 2 * theta * pushed
+        from pertinent.fitting.template_kernel import derivatives
 
-        turn = 1 / (1 + excess) + curve
-        small = np.abs(excess) < 1e-3
-        curve_slope = np.where(small, 1 / 3 - excess / 2, -(turn + curve) / (excess + small))
-        falling, lever = (1 + force) * inverse, 2 * force * turn
-        mean_mean = falling * share - lever * (falling * reach + excess / expected)
-        mean_variance = force * inverse * (share + lever)
-        variance_variance = force * force * inverse * (curve_slope * force - 2 * curve)
-        cross = _gram(slopes, mean_variance, noise) * (2 * theta[:, None])
-        hessian = _gram(slopes, mean_mean, slopes) + cross + transposed(cross)
-        hessian += _gram(noise, variance_variance, noise) * (4 * theta[:, None] * theta[:, :, None])
-        np.einsum("bii->bi", hessian)[...] -= 2 * pushed
+        noise = self._events(scatter.by_parameter(self.parts[0], self.templates.noise), 2)
+        # One layout for all, so that one compiled version serves.
+        given = (self.counts, expected, variance, slopes, noise, theta)
+        chi2, score, hessian = derivatives(*(np.require(a, float, "CW") for a in given))
         if definite and not (good := scatter.is_definite(hessian)).all():
-            plain = _gram(slopes, (counts + variance) * inverse**2, slopes)
+            plain = _gram(slopes, (self.counts + variance) / (expected + variance) ** 2)
             hessian = np.where(good[:, None, None], hessian, plain)
         return chi2, score, hessian
 
@@ -172,8 +160,7 @@ class CountTerm(TemplateTerm):
         expected, variance, slopes = self.expectation(theta)
         spread = 0.0 if variance is None else variance
         weights = (self.counts + spread) / (np.maximum(expected, _LEAST) + spread) ** 2
-        ridge = _RIDGE / (1 + np.nan_to_num(self._totals))
-        return np.asarray(slopes * np.sqrt(weights + ridge[:, None])[:, None])
+        return np.asarray(slopes * np.sqrt(weights + self._ridge[:, None])[:, None])
 
     def hessian(self, theta: Array) -> Array:
         return (

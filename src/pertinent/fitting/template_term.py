@@ -8,7 +8,7 @@ weights. The factors are profiled away here, so the loop sees only the model's p
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,7 +39,7 @@ def template_term(parts: Sequence[Part], shared: Sequence[str], published: bool)
     return DataTerm(parts, shared, published)
 
 
-def bend(excess: Array) -> Array:
+def _bend(excess: Array) -> Array:
     """``(log(1 + x) − x) / x²`` for x = β − 1."""
     small = np.abs(excess) < 1e-4
     safe = np.where(small, 1.0, excess)
@@ -147,7 +147,7 @@ class TemplateTerm(DataTerm):
             factors = [np.maximum(1 + f * r, 1e-12) for f, r in zip(forces, reaches, strict=True)]
         score = np.zeros(theta.shape)
         for part, pull, factor in zip(self.parts, forces, factors, strict=True):
-            curve = bend(factor - 1)
+            curve = _bend(factor - 1)
             rows = scatter.true_slopes(part, theta)
             score += apply(rows, pull * (1 + 2 * curve * (factor - 1)))
             if (own := templates_of(part)) is not None and own.noisy:
@@ -184,9 +184,10 @@ class TemplateTerm(DataTerm):
         matrix = np.stack(rows, axis=1)
         return np.asarray((matrix + transposed(matrix)) / 2)
 
-    def _one_event(self, count: int) -> Array:
+    @cached_property
+    def _one_event(self) -> Array:
         """For each free parameter that is a yield of counts, what one event adds; else −∞."""
-        least = np.full(count, -np.inf)
+        least = np.full(self.parts[0].placement.count, -np.inf)
         for part in self.parts:
             sources = part.batch.uncertainty.sources.values()
             counts = next((s for s in sources if isinstance(s, Poisson)), None)
@@ -200,17 +201,17 @@ class TemplateTerm(DataTerm):
     def _scatter(self, theta: Array) -> Scatter:
         priors = scatter.systematic_priors(self.parts, theta.shape[1])
         curvature = self.hessian(theta) + priors
-        least = self._one_event(theta.shape[1])
+        least = self._one_event
         on_edge = np.any((theta == 0) & np.isfinite(least), axis=1)
         rows = np.flatnonzero(on_edge | ~scatter.is_definite(curvature))
+        raised = np.where(theta < 0, theta, np.maximum(theta, least))
         if rows.size:
             # On a bound the Hessian is no guide: take what is expected of one event or more.
-            raised = np.where(theta[rows] < 0, theta[rows], np.maximum(theta[rows], least))
-            design = TemplateTerm.design(self.take(rows), raised)
+            design = TemplateTerm.design(self.take(rows), raised[rows])
             curvature[rows] = design @ transposed(design) + priors
         if not self.calibrated:
             return Scatter(curvature, curvature, priors)
-        variance = scatter.of_score(self.parts, theta, curvature, priors)
+        variance = scatter.of_score(self.parts, raised, curvature, priors)
         return Scatter(curvature, variance, priors)
 
     def final(self, theta: Array) -> Array | None:

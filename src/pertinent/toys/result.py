@@ -119,13 +119,17 @@ class Ensemble(Displayed, Record):
             return "–"
         if figure.startswith("coverage"):
             return f"{100 * value:.1f} ± {100 * error:.1f}%"
+        if figure.startswith("pull"):
+            return f"{value:z.3f} ± {error:.3f}"
         return rounded(value, error) if error > 1e-6 * abs(value) else f"{value:.4g}"
 
+    def cells(self, index: int) -> list[str]:
+        """The truth and all `FIGURES` of one quantity, as text."""
+        true = "–" if np.isnan(self.truth[index]) else f"{self.truth[index]:.5g}"
+        return [true, *(self.cell(figure, index) for figure in FIGURES)]
+
     def summary(self) -> Summary:
-        rows = [
-            (name, "–" if np.isnan(true) else f"{true:.5g}", *(self.cell(f, i) for f in FIGURES))
-            for i, (name, true) in enumerate(zip(self.names[:41], self.truth, strict=False))
-        ]
+        rows = [(name, *self.cells(index)) for index, name in enumerate(self.names[:41])]
         title = f"Ensemble of {self.n:,} pseudo-experiments, of which {self.failed:,} failed"
         header = ("", "truth", *FIGURES.values())
         return Summary(title, [self.verdict], header, rows, self.findings)
