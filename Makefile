@@ -3,7 +3,7 @@ VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench validate
+.PHONY: demo test lint docs bench validate
 
 demo: $(VENV)/.has-package
 	rm -rf out/demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs:
+	$(PYTHON) tools/references.py
 
 # AREA=fitting runs one module of benchmarks/, and rewrites only its table.
 bench: $(BENCH_VENV)/.has-peers
