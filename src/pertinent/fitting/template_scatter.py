@@ -36,9 +36,9 @@ def true_slopes(part: Part, theta: Array) -> Array:
 def by_parameter(part: Part, rows: Array) -> Array:
     """Rows for each class, ``(B, k, t)``, as rows for each free parameter; zero for the others."""
     placement, classes = part.placement, rows.shape[1]
-    if placement.direct and classes == placement.count:
+    if placement.direct and classes == placement.size:
         return rows
-    result, yields = np.zeros((len(rows), placement.count, rows.shape[2])), placement.own < classes
+    result, yields = np.zeros((len(rows), placement.size, rows.shape[2])), placement.own < classes
     result[:, placement.free[yields]] = rows[:, placement.own[yields]]
     return result
 

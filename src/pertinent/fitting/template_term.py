@@ -187,7 +187,7 @@ class TemplateTerm(DataTerm):
     @cached_property
     def _one_event(self) -> Array:
         """For each free parameter that is a yield of counts, what one event adds; else −∞."""
-        least = np.full(self.parts[0].placement.count, -np.inf)
+        least = np.full(self.parts[0].placement.size, -np.inf)
         for part in self.parts:
             sources = part.batch.uncertainty.sources.values()
             counts = next((s for s in sources if isinstance(s, Poisson)), None)
