@@ -1,0 +1,55 @@
+# The public names. Editors read this file, and `__init__.py` imports each name when first used.
+
+from pertinent import mitigation as mitigation
+from pertinent import neutron as neutron
+from pertinent import plot as plot
+from pertinent import ssr as ssr
+from pertinent import unfolding as unfolding
+from pertinent.checks.audit import audit as audit
+from pertinent.core.binning import Bins as Bins
+from pertinent.core.covariance import Covariance as Covariance
+from pertinent.core.errors import FitError as FitError
+from pertinent.core.errors import InputError as InputError
+from pertinent.core.findings import Finding as Finding
+from pertinent.core.measurement import Measurement as Measurement
+from pertinent.core.response import Response as Response
+from pertinent.core.smearing import Smearing as Smearing
+from pertinent.core.sources import Independent as Independent
+from pertinent.core.sources import Matrix as Matrix
+from pertinent.core.sources import Poisson as Poisson
+from pertinent.core.sources import Shared as Shared
+from pertinent.fitting.cross_validation import cross_validate as cross_validate
+from pertinent.fitting.result import Fit as Fit
+from pertinent.fitting.run import fit as fit
+from pertinent.io import read as read
+from pertinent.io import write as write
+from pertinent.models.base import Prior as Prior
+from pertinent.models.correlated import correlate as correlate
+from pertinent.models.formula import Formula as Formula
+from pertinent.models.templates import Templates as Templates
+from pertinent.models.universes import Universes as Universes
+from pertinent.report.page import report as report
+from pertinent.studies.constrain import constrain as constrain
+from pertinent.studies.diagnose import Diagnosis as Diagnosis
+from pertinent.studies.diagnose import diagnose as diagnose
+from pertinent.studies.ensemble import ensemble as ensemble
+from pertinent.studies.estimators import compare_estimators as compare_estimators
+from pertinent.studies.false_mode import false_mode as false_mode
+from pertinent.studies.minima import compare_minima as compare_minima
+from pertinent.studies.profiles import profiles as profiles
+from pertinent.studies.scan import Scan as Scan
+from pertinent.studies.scan import scan as scan
+from pertinent.studies.training import advise_binning as advise_binning
+from pertinent.studies.training import boost as boost
+from pertinent.studies.training import check_refolding as check_refolding
+from pertinent.studies.training import select_training as select_training
+from pertinent.studies.training import trial as trial
+from pertinent.studies.unfolding_checks import check_unfolding as check_unfolding
+from pertinent.studies.unfolding_comparison import compare_unfoldings as compare_unfoldings
+from pertinent.studies.unfolding_comparison import scan_strength as scan_strength
+from pertinent.toys.result import Ensemble as Ensemble
+from pertinent.unfolding import Unfolded as Unfolded
+from pertinent.unfolding import identify_response as identify_response
+from pertinent.unfolding import unfold as unfold
+
+__version__: str
