@@ -64,7 +64,7 @@ def test_the_dose_example_finds_its_field(tmp_path, request):
     truth = field.fluence @ pt.neutron.ambient_coefficients().averaged(field.edges)
     for name in ("dose", "by SSR"):
         found = pt.read(f"{tmp_path}/o/result.json:{name}").ambient_dose
-        assert found.lower < truth < found.upper
+        assert found.lower < 3600e-6 * truth < found.upper
     page = (tmp_path / "o/report.html").read_text()
     assert "18in" in page
     assert "ladder of thresholds" in page

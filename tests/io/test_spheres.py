@@ -67,7 +67,8 @@ def test_readings_as_users_save_them(saved, text, errors, relative):
         ("sphere,rate\n2in,10\n9in,20\n", "Unknown detector '9in'"),
         ("2in,8in,9in\n1,2,3\n", "Unknown detector '9in'"),
         ("sphere,rate\n2in,10\n2 in,20\n", "same detector"),
-        ("sphere,counts,seconds\n2in,10,60\n8in,20,90\n", "Keep one of readings"),
+        ("sphere,rate,seconds\n2in,10,60\n8in,20,90\n", "Keep one of readings"),
+        ("sphere,counts,time\n2in,10,60\n8in,20,90\n", r"'time \(s\)'"),
         ("2in,8in\n1,2\n3,4\n5,lost\n", "line 4.*'lost'"),
     ],
 )
@@ -75,6 +76,24 @@ def test_ambiguous_readings_are_refused(saved, text, words):
     known = spheres.read_spectrometer(saved(CLEAN))
     with pytest.raises(InputError, match=words):
         spheres.read_fields(saved(text), known)
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"), [("seconds", 1), ("Live time (min)", 60), ("t_h", 3600), ("time/s", 1)]
+)
+def test_counts_may_come_with_their_times(saved, header, seconds):
+    known = spheres.read_spectrometer(saved(CLEAN))
+    (field,) = spheres.read_fields(saved(f"sphere,{header},Counts\n2in,6,10\n8in,9,20\n"), known)
+    assert field.readings == {"2in": 10, "8in": 20}
+    assert field.times == {"2in": 6 * seconds, "8in": 9 * seconds}
+
+
+def test_a_detector_under_another_name_does_not_pass_for_a_label(saved):
+    known = spheres.read_spectrometer(saved("E_MeV,0in,2in,8in\n1,1,2,3\n1.5,3,2,1\n"))
+    with pytest.raises(InputError, match=r"Unknown detector 'bare'.*`labels`"):
+        spheres.read_fields(saved("bare,2in,8in\n5,10,20\n"), known)
+    (field,) = spheres.read_fields(saved("depth,2in,8in\n5,10,20\n"), known, ["Depth"])
+    assert field.labels == {"depth": "5"}
 
 
 def test_the_compendium_is_normalised(shared):

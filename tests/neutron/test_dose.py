@@ -105,6 +105,32 @@ def test_counts_may_be_zero_and_a_highest_energy_cuts_the_grid():
     assert 0 < result.fluence.value < result.fluence.upper
 
 
+def test_counts_over_times_are_rates_with_their_errors():
+    times = dict(zip(NAMES, np.linspace(100, 3000, 8), strict=True))
+    counts = {name: READINGS[name] * times[name] for name in NAMES}
+    errors = {name: np.sqrt(counts[name]) / times[name] for name in NAMES}
+    timed = dose(counts, counts=True, times=times).ambient_dose
+    rates = dose(errors=errors, per="s").ambient_dose
+    assert timed.unit == rates.unit == "pSv/s"
+    assert (timed.value, timed.upper) == pytest.approx((rates.value, rates.upper), rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("per", "asked", "unit", "factor"),
+    [
+        ("s", "µSv/h", "µSv/h", 3.6e-3),
+        ("min", "mrem / h", "mrem/h", 6e-6),
+        ("µC", "nSv", "nSv/µC", 1e-3),
+    ],
+)
+def test_doses_come_in_the_unit_asked_for(nominal, per, asked, unit, factor):
+    kerma = neutron.DoseCoefficients([1e-10, 100], [5.0, 5.0], dose_unit="nGy")
+    result = dose(per=per, dose_unit=asked, coefficients={"kerma": kerma})
+    assert result.ambient_dose.unit == unit
+    assert result.ambient_dose.upper == pytest.approx(factor * nominal.ambient_dose.upper)
+    assert result.quantities["kerma"].value == pytest.approx(5 * nominal.fluence.value)
+
+
 def test_a_stored_result_opens_whole(nominal, tmp_path):
     pt.write(nominal, tmp_path / "dose.json")
     again = pt.read(tmp_path / "dose.json")
@@ -123,6 +149,11 @@ def test_a_stored_result_opens_whole(nominal, tmp_path):
         ({"relative_error": None}, "no error"),
         ({"relative_error": 3}, "a fraction"),
         ({"errors": {"0in": 1.0}}, "no error for '2in'"),
+        ({"readings": dict.fromkeys(NAMES, 0), "counts": True}, "Every reading is zero"),
+        ({"dose_unit": "µSv/h"}, "needs readings that are rates"),
+        ({"dose_unit": "MSv"}, "not 'MSv'"),
+        ({"times": 0}, "counting time of '0in' is 0"),
+        ({"times": 60, "per": "h"}, "in seconds"),
         ({"calibration": 4}, "a fraction"),
         ({"method": "gravle"}, "Did you mean 'GRAVEL'"),
     ],

@@ -1,7 +1,7 @@
 """Tables of sphere responses and readings, of neutron spectra, and of dose coefficients."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,15 @@ from pertinent.io.table_roles import is_percent
 from pertinent.neutron.coefficients import DoseCoefficients
 from pertinent.neutron.energy import NeutronSpectrum, Per, in_mev
 from pertinent.neutron.spectrometer import Spectrometer, detector_key
+from pertinent.neutron.units import SECONDS
 
 _UNIT = re.compile(r"(?<![a-z])[mkg]?ev(?![a-z])", re.IGNORECASE)
 _ENERGY = re.compile(
     r"e(n|nergy|nergies)?[\s_]*(low|lo|min|high|hi|max|lower|upper)?", re.IGNORECASE
 )
 _ERROR = re.compile(r"err|unc|sig|σ|std|^sd|^u$|±|%", re.IGNORECASE)
+_TIME = re.compile(r"(((live|count|counting)[\s_]*)?(t|time|duration)[\s_/]+)?")
+_COUNTS = re.compile(r"(net[\s_]*)?(counts?|cts|n)", re.IGNORECASE)
 
 
 class Field(NamedTuple):
@@ -29,6 +32,7 @@ class Field(NamedTuple):
     readings: dict[str, float]
     errors: dict[str, float] | None = None
     relative_error: dict[str, float] | None = None
+    times: dict[str, float] | None = None
     labels: dict[str, str] | None = None
 
 
@@ -65,10 +69,14 @@ def read_coefficients(
     return DoseCoefficients(energies, table.column(names[0]), unit=unit, dose_unit=dose_unit)
 
 
-def read_fields(source: PathLike | Table, spectrometer: Spectrometer) -> list[Field]:
+def read_fields(
+    source: PathLike | Table, spectrometer: Spectrometer, labels: Iterable[str] = ()
+) -> list[Field]:
     """Readings, with a row for each detector (name, reading, perhaps error) or for each field.
 
-    In the second form, columns that are not detectors label the fields.
+    In the first form, a column ``counts`` may come with a column ``time (s)``. In the second,
+    columns that are not detectors label the fields. While a detector has no column, those that
+    hold numbers must be named in `labels`.
     """
     table = source if isinstance(source, Table) else read_table(source)
     known = {detector_key(name) for name in spectrometer.names}
@@ -78,23 +86,28 @@ def read_fields(source: PathLike | Table, spectrometer: Spectrometer) -> list[Fi
         return [_listed_field(table, spectrometer, known)]
     others = [i for i in range(len(bare)) if i not in detectors]
     # A misspelt detector must not pass for a label.
+    declared = {table.index(name) for name in labels}
+    complete = len(spectrometer.rows(bare[i] for i in detectors)) == len(known)
     for i in others:
-        if table.columns[i].numeric and (bare[i][0].isdigit() or _ERROR.search(bare[i])):
-            raise InputError(f"{table.label}: {unknown('detector', bare[i], spectrometer.names)}")
-    spectrometer.rows(bare[i] for i in detectors)
-    labels = {table.names[i]: table.text(i + 1) for i in others}
+        doubtful = not complete or bare[i][0].isdigit() or _ERROR.search(bare[i])
+        if table.columns[i].numeric and doubtful and i not in declared:
+            raise InputError(
+                f"{table.label}: {unknown('detector', bare[i], spectrometer.names)} If that "
+                "column only describes the field, name it in `labels`."
+            )
+    texts = {table.names[i]: table.text(i + 1) for i in others}
+    cells = {i: table.text(i + 1) for i in detectors}
     fields = []
     for row in range(len(table)):
         # An empty cell is a detector that was not used in that field.
-        used = [i for i in detectors if table.text(i + 1)[row].strip()]
+        used = [i for i in detectors if cells[i][row].strip()]
         readings = {bare[i]: float(table.columns[i].values[row]) for i in used}
         for i in used:
             if np.isnan(readings[bare[i]]):
-                cell = table.text(i + 1)[row]
                 raise InputError(
-                    f"{table.place(row)}: {bare[i]!r} has {cell!r}, which is no number."
+                    f"{table.place(row)}: {bare[i]!r} has {cells[i][row]!r}, which is no number."
                 )
-        fields.append(Field(readings, labels={name: cells[row] for name, cells in labels.items()}))
+        fields.append(Field(readings, labels={name: text[row] for name, text in texts.items()}))
     return fields
 
 
@@ -110,24 +123,37 @@ def _listed_field(table: Table, spectrometer: Spectrometer, known: set[str]) -> 
     numeric = [i for i in numbered if i != naming and table.columns[i - 1].numeric]
     errors = [i for i in numeric if _ERROR.search(table.columns[i - 1].name)]
     errors = errors if table.named else numeric[1:]
-    values = [i for i in numeric if i not in errors]
-    if len(values) != 1 or len(errors) > 1:
+    clocks = {i: unit for i in numeric if (unit := _seconds(table.names[i - 1]))}
+    values = [i for i in numeric if i not in errors and i not in clocks]
+    # A rate has been divided by its time already.
+    timed = len(clocks) == 1 and all(_COUNTS.fullmatch(table.names[i - 1]) for i in values)
+    if len(values) != 1 or len(errors) > 1 or (clocks and not timed):
         raise InputError(
             f"{table.label} has the numeric columns {listed(table.names[i - 1] for i in numeric)}. "
-            "Keep one of readings, and at most one called 'error' or 'error (%)'."
+            "Keep one of readings, and at most one called 'error' or 'error (%)'. Readings "
+            "called 'counts' may also have a 'time (s)'."
         )
 
     def by_name(column: int, factor: float = 1.0) -> dict[str, float]:
         return dict(zip(names, (table.column(column) * factor).tolist(), strict=True))
 
-    readings = by_name(values[0])
+    field = Field(by_name(values[0]), times=by_name(*clocks.popitem()) if clocks else None)
     if not errors:
-        return Field(readings)
+        return field
     if is_percent(table, errors[0] - 1) or "%" in table.names[errors[0] - 1]:
-        return Field(readings, relative_error=by_name(errors[0], 0.01))
+        return field._replace(relative_error=by_name(errors[0], 0.01))
     if re.search("rel|frac", table.names[errors[0] - 1], re.IGNORECASE):
-        return Field(readings, relative_error=by_name(errors[0]))
-    return Field(readings, by_name(errors[0]))
+        return field._replace(relative_error=by_name(errors[0]))
+    return field._replace(errors=by_name(errors[0]))
+
+
+def _seconds(header: str) -> float | None:
+    """The seconds in one unit of a column of counting times, such as ``live time (min)``."""
+    words = re.sub(r"[()\[\]]", " ", header).strip().lower()
+    for name, seconds in SECONDS.items():
+        if words.endswith(name) and _TIME.fullmatch(words.removesuffix(name)):
+            return seconds
+    return None
 
 
 def _against_energy(

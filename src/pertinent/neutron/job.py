@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from pertinent.core.arrays import Array, numbers
-from pertinent.core.errors import InputError, listed, unknown
+from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding, ranked
-from pertinent.core.measurement import Measurement
-from pertinent.core.sources import Independent, Poisson, Shared, Source
+from pertinent.core.sources import Shared
 from pertinent.core.statistics import sigmas
 from pertinent.neutron import review
 from pertinent.neutron.coefficients import (
@@ -19,10 +18,12 @@ from pertinent.neutron.coefficients import (
     effective_name,
 )
 from pertinent.neutron.energy import NeutronSpectrum
+from pertinent.neutron.readings import Detectors
 from pertinent.neutron.result import AMBIENT, Dose, integrated, mean_energy
 from pertinent.neutron.shapes import physics_prior
 from pertinent.neutron.spectrometer import Spectrometer
 from pertinent.neutron.suspects import suspects
+from pertinent.neutron.units import SECONDS, conversion
 from pertinent.unfolding import IterativeBayes, Method, Unfolded, unfold
 from pertinent.unfolding.gravel import GRAVEL
 from pertinent.unfolding.learned_prior.method import LearnedPrior
@@ -46,6 +47,7 @@ def dose(
     errors: Mapping[str, float] | None = None,
     relative_error: float | Mapping[str, float] | None = None,
     counts: bool = False,
+    times: float | Mapping[str, float] | None = None,
     calibration: float = 0.0,
     exclude: Iterable[str] = (),
     default: NeutronSpectrum | None = None,
@@ -54,6 +56,7 @@ def dose(
     coefficients: Mapping[str, DoseCoefficients] | None = None,
     level: float = 0.9,
     per: str | None = None,
+    dose_unit: str | None = None,
 ) -> Dose:
     """The spectrum, fluence, mean energy and doses behind `readings`, given by detector name.
 
@@ -67,7 +70,10 @@ def dose(
     method the part of its intervals that the spheres cannot see.
 
     `max_energy` (MeV) says where the field is known to end. `coefficients` adds doses of your own
-    by name. Intervals hold at `level`. If readings are rates, `per` names their unit, as ``"s"``.
+    by name. Intervals hold at `level`.
+
+    If readings are rates, `per` names their unit, as ``"s"``. If they were collected over `times`
+    in seconds, the results are per second. Doses are in pSv, or in a `dose_unit` like ``"µSv/h"``.
     """
     sigmas(level)
     if not 0 <= numbers(calibration, "the calibration") < 1:
@@ -78,8 +84,11 @@ def dose(
     rows = sorted(set(spectrometer.rows(dict(readings))) - set(left_out))
     if len(rows) < 2:
         raise InputError(f"A spectrum needs at least two readings, and there are {len(rows)}.")
-    data = _measurement(spectrometer, rows, readings, errors, relative_error, counts)
-    used = spectrometer.select(spectrometer.names[row] for row in rows)
+    if times is not None and SECONDS.get((per := per or "s").lower()) != 1:
+        raise InputError(f"Counting times are in seconds, so leave out per = {per!r}.")
+    detectors = Detectors(spectrometer, rows)
+    data = detectors.measurement(readings, errors, relative_error, counts)
+    used = detectors.exposed(times)
     used = used if max_energy is None else used.below(max_energy)
     edges = used.edges
 
@@ -106,9 +115,8 @@ def dose(
         "mean energy": mean_energy(spectrum, edges, level),
     }
     for name, table in tables.items():
-        quantities[name] = integrated(
-            spectrum, table.averaged(edges), level, table.dose_unit + rate
-        )
+        factor, unit = conversion(table.dose_unit, per, dose_unit)
+        quantities[name] = integrated(spectrum, factor * table.averaged(edges), level, unit)
 
     findings = [finding for finding in spectrum.findings if finding.code not in review.REPLACED]
     findings += review.spectrum_findings(used, spectrum.values, tables)
@@ -118,43 +126,6 @@ def dose(
     origin = "spectra generated from physics" if training is None else "training spectra"
     label = f"LearnedPrior on {len(prior.shapes)} {origin}" if chosen is prior else chosen.label
     return Dose(used, spectrum, label, quantities, level, ranked([*contradictions, *findings]))
-
-
-def _measurement(
-    spectrometer: Spectrometer, rows: list[int], readings: Mapping[str, float],
-    errors: Mapping[str, float] | None, relative: float | Mapping[str, float] | None,
-    counts: bool,
-) -> Measurement:  # fmt: skip
-    names = [spectrometer.names[row] for row in rows]
-
-    def column(given: float | Mapping[str, float], what: str, most: float = np.inf) -> Array:
-        by_name = dict(given) if hasattr(given, "keys") else dict.fromkeys(names, given)  # type: ignore[arg-type]
-        by_row = dict(zip(spectrometer.rows(by_name, f"{what}s"), by_name.values(), strict=True))
-        if missing := [spectrometer.names[row] for row in rows if row not in by_row]:
-            raise InputError(f"There is no {what} for {listed(map(repr, missing))}. Give one each.")
-        for row, name in zip(rows, names, strict=True):
-            value = numbers(by_row[row], f"the {what} of {name!r}", finite=False)
-            if value.ndim or not 0 <= value < most:
-                wanted = "a fraction, such as 0.03" if most == 1 else "one number, not negative"
-                raise InputError(f"The {what} of {name!r} is {by_row[row]}. It must be {wanted}.")
-        return np.array([by_row[row] for row in rows], float)
-
-    values = column(readings, "reading")
-    sources: dict[str, Source] = {"counts": Poisson()} if counts else {}
-    own = np.full(len(rows), float(counts))
-    if errors is not None:
-        own += (sigma := column(errors, "error"))
-        sources["errors"] = Independent(sigma)
-    if relative is not None:
-        own += (share := column(relative, "relative error", 1)) * values
-        sources["relative"] = Independent(share, relative=True)
-    if not own.all():
-        exact = "The readings have" if not own.any() else f"{names[np.argmin(own > 0)]!r} has"
-        raise InputError(
-            f"{exact} no error. Give `errors`, a `relative_error` such as 0.03, or counts=True; "
-            "a reading of zero needs one of the first and the last."
-        )
-    return Measurement(values, sources)
 
 
 def _method(given: Method | str | None) -> Method | None:

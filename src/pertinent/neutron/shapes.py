@@ -50,7 +50,7 @@ def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
     bottom = by_kind(1e-7, between(1e-7, 1e-5), either(0.9, 1e-7, between(1e-7, 1e-5)))
     top = np.where(filtered, between(0.005, 0.3), fast * between(0.1, 1.5))
     tilt = generator.uniform(-0.2, 0.25, (count, 1)) * by_kind(0.7, 2, 1)
-    slowing = -np.expm1(-((_ENERGY / bottom) ** 2)) * _ENERGY**tilt * np.exp(-_ENERGY / top)
+    slowing = -np.expm1(-((_ENERGY / bottom) ** 2)) * _exp(tilt * np.log(_ENERGY) - _ENERGY / top)
     moderated = by_kind(
         between(0.3, 2.5), between(5, 200), either(0.88, between(0.2, 20), between(0.005, 0.2))
     )
@@ -65,7 +65,7 @@ def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
         (line, _peak(either(0.6, 14.1, between(2, 18)), between(15, 100))),
         (cascade * between(0.2, 2), _peak(between(35, 150), between(1.2, 6))),
     ]
-    fine = sum(weight * part / part.sum(axis=1, keepdims=True) for weight, part in parts)
+    fine = sum(weight / part.sum(axis=1, keepdims=True) * part for weight, part in parts)
     shares = overlaps(_FINE_EDGES, bounds)
     shares[:, 0] += overlaps(_FINE_EDGES, np.array([1e-300, bounds[0]]))[:, 0]
     grouped = fine @ shares
@@ -86,4 +86,11 @@ def physics_prior(edges: ArrayLike) -> LearnedPrior:
 
 def _peak(at: Array, power: Array | float) -> Array:
     """Eᵖ e^(−E/T) with its maximum `at`: p is 1.5 for fission, and 2 for a thermal flux."""
-    return np.asarray(np.exp(power * (np.log(_ENERGY / at) + 1 - _ENERGY / at)))
+    exponent = np.log(_ENERGY) - (np.log(at) - 1) - _ENERGY / at
+    exponent *= power
+    return _exp(exponent)
+
+
+def _exp(exponent: Array) -> Array:
+    """In place, and with a floor, since underflow is many times slower."""
+    return np.asarray(np.exp(np.maximum(exponent, -200, out=exponent), out=exponent))

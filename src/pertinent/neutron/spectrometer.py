@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,8 @@ MOST_GROUPS = 2000
 _WIDEST_STEP = 0.25  # decades between points; wider steps could not hold a peak
 
 
-def detector_key(name: object) -> str:
+@lru_cache(4 * MOST_DETECTORS)
+def detector_key(name: str) -> str:
     """`name` without what does not tell detectors apart.
 
     >>> {detector_key(name) for name in ["8in", "8 IN", '8"', "8.0_inch"]}

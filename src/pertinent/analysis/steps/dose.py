@@ -38,6 +38,7 @@ class DoseStep(Step, Forwarding):
     readings: str | dict[str, float]
     energy_unit: str | None = None
     rows: dict[str, str | float] | None = None
+    labels: list[str] | None = None
     method: str | dict[str, Any] | None = None
     default: str | Spectra | None = None
     training: str | Spectra | None = None
@@ -52,14 +53,20 @@ class DoseStep(Step, Forwarding):
             spectrometer = spheres.read_spectrometer(table, self.energy_unit)
         with located("readings"):
             if isinstance(self.readings, str):
-                fields = spheres.read_fields(_table(context, self.readings)[0], spectrometer)
+                table = _table(context, self.readings)[0]
+                labels = [*(self.labels or ()), *(self.rows or ())]
+                fields = spheres.read_fields(table, spectrometer, labels)
             else:
                 fields = [spheres.Field(self.readings)]
         fields = self._picked(fields)
         method, shared = self._method(context), self._tables(context)
         for done, field in enumerate(fields):
             context.progress(done, len(fields))
-            own = {"errors": field.errors, "relative_error": field.relative_error}
+            own = {
+                "errors": field.errors,
+                "relative_error": field.relative_error,
+                "times": field.times,
+            }
             own = {key: value for key, value in own.items() if value is not None}
             if twice := own.keys() & self.options.keys():
                 raise InputError(f"{twice.pop()}: the readings have that column. Keep one of them.")
