@@ -147,7 +147,10 @@ class Context:
 
     def keep(self, suffix: str, record: Any) -> None:
         """Store and report a further result of the running step, as ``"name.suffix"``."""
-        self.results[f"{self.name}.{suffix}"] = record
+        name = f"{self.name}.{suffix}"
+        if name in self.document.entries:
+            raise InputError(f"It makes a result named {name!r}. Give that step another name.")
+        self.results[name] = record
 
     @contextmanager
     def files(self) -> Iterator[Files]:

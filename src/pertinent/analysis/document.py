@@ -97,6 +97,8 @@ def parse(content: Mapping[str, Any], text: str | None = None) -> Document:
                 for stray in table.keys() & {*plain} - {*keys(spec)}:
                     raise InputError(f"The key {stray!r} belongs above the first table.")
                 step = validated(spec, table)
+                if not name.strip():
+                    raise InputError("The name is empty. Give one, or leave the key out.")
                 if name in entries or name == "provenance":
                     raise InputError(f"The name {name!r} is taken. Give this step another name.")
             entries[name] = Entry(kind, "" if text is None else label, step)

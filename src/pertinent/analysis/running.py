@@ -1,5 +1,6 @@
 """Run an analysis, and write its results and its report."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,8 @@ class Run:
 def run(document: Document, settings: Settings, *, report: bool = True) -> Run:
     """Run every step. With an output folder, write ``result.json`` and ``report.html`` there."""
     out = settings.out
-    if out is not None and out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give a folder for the output.")
+    if out is not None:
+        _check_writable(out)
     context = Context(document, settings)
     for name in document.entries:
         context.result(name)
@@ -47,6 +48,15 @@ def run(document: Document, settings: Settings, *, report: bool = True) -> Run:
                 settings.progress("report", 0, None)
             write_report(whole, context.output("report.html"))
     return Run(results, context.written)
+
+
+def _check_writable(out: Path) -> None:
+    """Refuse now what would otherwise fail after all the work."""
+    there = next(path for path in (out, *out.absolute().parents) if path.exists())
+    if not there.is_dir():
+        raise InputError(f"{there} is a file. Give a folder for the output.")
+    if not os.access(there, os.W_OK):
+        raise InputError(f"You may not write in {there}. Give another output folder, with -o.")
 
 
 def _in_order(context: Context) -> dict[str, Any]:

@@ -50,6 +50,8 @@ def execute(
         show(done.results, brief=inputs if len(inputs) < len(done.results) else set())
         if done.written:
             click.echo(f"\nWrote {', '.join(map(str, done.written))}")
+        if out is not None and not report and (out / "report.html").exists():
+            click.echo(f"{out / 'report.html'} is from an earlier run.")
     return done
 
 
@@ -62,6 +64,8 @@ def show(results: Mapping[str, Any], brief: set[str] | None = None) -> None:
 
     fitted = any(type(result).__name__ == "Fit" for result in results.values())
     for name, result in results.items():
+        if fitted and name.endswith(".checks"):  # on the way to a fit, only their findings matter
+            continue
         summary = replace(summary_of(result), findings=())
         if name in (brief or ()):
             summary = replace(summary, lines=(), rows=())

@@ -1,6 +1,6 @@
 """What all plots share: axes, colours, and the placing of values along the horizontal axis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -163,6 +163,19 @@ def ordinate(measurement: Any, place: Abscissa) -> tuple[Array | float, str]:
     label = plain(measurement.unit or "value")
     widths = None if measurement.density else place.widths
     return (1.0, label) if widths is None else (widths, f"{label} per unit {place.label}")
+
+
+def coloured_sources(variances: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
+    """Each source's variances with a colour. If colours run out, the smallest are summed.
+
+    The order is kept, so that a source has one colour in every plot.
+    """
+    shown = dict(variances)
+    if len(shown) > len(COLOURS):
+        small = sorted(shown, key=lambda name: -shown[name].sum())[len(COLOURS) - 1 :]
+        rest = np.sum([shown.pop(name) for name in small], axis=0)
+        shown[f"{len(small)} others"] = rest
+    return dict(zip(shown, zip(shown.values(), COLOURS, strict=False), strict=True))
 
 
 def legend_above(ax: Axes, columns: int = 4) -> None:

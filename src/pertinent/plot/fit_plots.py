@@ -1,6 +1,5 @@
 """A fit: the model over the data, the parameters' profiles, and what each source did."""
 
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +10,12 @@ from pertinent.core.statistics import sigmas
 from pertinent.models.formula import Formula
 from pertinent.plot.canvas import (
     BLUE,
-    COLOURS,
     GREY,
     INK,
     Abscissa,
     Axes,
     axes,
+    coloured_sources,
     legend_above,
     name_ticks,
     ordinate,
@@ -38,7 +37,8 @@ _CURVE_POINTS = 300
 def fit(result: "Fit", index: int = 0, *, ax: Axes | None = None) -> list[Axes]:
     """Data set `index` with the fitted model and its 68% band, above the residuals.
 
-    The error bars are those that the fit used. Returns the two panels.
+    The error bars are those that the fit used. A model that was smeared within the data's own bins
+    is also drawn as it was before. Returns the two panels.
     """
     data, prediction = result.datasets[index], result.predictions[index]
     at = None if result.setup.covariance == "published" else data.predict(result.truths[index])
@@ -50,7 +50,23 @@ def fit(result: "Fit", index: int = 0, *, ax: Axes | None = None) -> list[Axes]:
             place.x.min(), place.x.max(), _CURVE_POINTS
         )
         curve = _curve(result, index, {next(iter(data.columns)): grid}) or curve
-    return comparison(data, {"fit": prediction}, errors=errors, band=curve, ax=ax)
+    curves = {"fit": prediction}
+    if _smeared_in_place(data):
+        curves["before smearing"] = result.truths[index]
+    return comparison(data, curves, errors=errors, band=curve, ax=ax)
+
+
+def _smeared_in_place(data: Measurement) -> bool:
+    """Whether the truth has the data's bins and units, so that both can share axes."""
+    smearing, truth = data.smearing, data.domain
+    if smearing is None or (truth.size, truth.density) != (len(data), data.density):
+        return False
+    if truth.bins is not None and data.bins is not None:
+        corners = ((truth.bins.low, data.bins.low), (truth.bins.high, data.bins.high))
+        if not all(np.array_equal(*pair) for pair in corners):
+            return False
+    # A smearing may also convert units, or divide by a total.
+    return bool(0.5 < smearing.matrix.sum() / len(data) < 2)
 
 
 def _curve(result: "Fit", index: int, points: dict[str, Any]) -> Any:
@@ -92,12 +108,9 @@ def shares(result: "Fit", *, ax: Axes | None = None) -> Axes:
     sources = list(result.shares[names[0]])
     parts = np.array([[result.shares[name][source] for name in names] for source in sources]) ** 2
     parts = 100 * parts / np.maximum(parts.sum(axis=0), np.finfo(float).tiny)
-    order = np.argsort(-parts.sum(axis=1), kind="stable")
-    bars = {sources[i]: parts[i] for i in order[: len(COLOURS) - 1]}
-    if len(bars) < len(sources):
-        bars[f"{len(sources) - len(bars)} more"] = parts[order[len(bars) :]].sum(axis=0)
+    bars = coloured_sources(dict(zip(sources, parts, strict=True)))
     left = np.zeros(len(names))
-    for (source, part), colour in zip(bars.items(), cycle(COLOURS)):
+    for source, (part, colour) in bars.items():
         ax.barh(range(len(names)), part, 0.7, left, color=colour, label=plain(source))
         left += part
     name_ticks(ax.yaxis, names)

@@ -16,6 +16,7 @@ from pertinent.plot.canvas import (
     Abscissa,
     Axes,
     axes,
+    coloured_sources,
     legend_above,
     name_ticks,
     ordinate,
@@ -27,8 +28,6 @@ from pertinent.plot.canvas import (
 )
 
 __all__ = ["comparison", "correlations", "matrix", "measurement", "uncertainties"]
-
-_MOST_SOURCES = 7
 
 
 def measurement(data: Measurement, *, ax: Axes | None = None, **style: Any) -> Axes:
@@ -73,7 +72,8 @@ def comparison(
     if band is not None:
         own.band(top, np.asarray(band[0]) / width, np.asarray(band[1]) / width)
     for number, (name, trace, colour) in enumerate(zip(curves, traces, cycle(COLOURS))):
-        look = {"label": plain(name), "color": colour, "linestyle": "--" if number else "-"}
+        look: dict[str, Any] = {"label": plain(name), "color": colour}
+        look |= {"linestyle": "--", "linewidth": 1.1} if number else {}
         (place if number else own).line(top, trace, zorder=3, **look)
     scale_for(top, np.concatenate([data.values / width, first / width]))
     top.set_ylabel(label)
@@ -88,18 +88,14 @@ def uncertainties(data: Measurement, *, ax: Axes | None = None) -> Axes:
     relative = np.all(np.abs(data.values) > 0.3 * data.errors) and data.values.all()
     unit = 100 / np.abs(data.values) if relative else 1.0
     parts = {name: data.covariance(sources=name).diagonal() * unit**2 for name in data.uncertainty}
-    names = sorted(parts, key=lambda name: -parts[name].sum())
-    if len(names) > _MOST_SOURCES:
-        small = names[_MOST_SOURCES - 1 :]
-        names[_MOST_SOURCES - 1 :] = [f"{len(small)} others"]
-        parts[names[-1]] = np.sum([parts[name] for name in small], axis=0)
-    if len(names) > 1:
+    if len(parts) > 1:
         place.line(ax, data.errors * unit, color=INK, label="total", linewidth=2)
-    for name, colour in zip(names, COLOURS, strict=False):
-        place.line(ax, np.sqrt(np.maximum(parts[name], 0)), color=colour, label=plain(name))
+    shown = coloured_sources(parts)
+    for name, (variance, colour) in shown.items():
+        place.line(ax, np.sqrt(np.maximum(variance, 0)), color=colour, label=plain(name))
     ax.set_ylabel("error (%)" if relative else "error")
     ax.set_ylim(bottom=0)
-    legend_above(ax, 4 if max(map(len, names)) < 11 else 2)
+    legend_above(ax, 4 if max(map(len, shown)) < 11 else 2)
     place.frame(ax)
     return ax
 

@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -16,7 +16,7 @@ from pertinent.core.records import Record
 from pertinent.core.response import Response
 from pertinent.report.blocks import MOST_ROWS, Picture
 from pertinent.report.provenance import provenance
-from pertinent.report.sections import blocks_of, snake_name
+from pertinent.report.sections import blocks_of, headline_of, snake_name
 from pertinent.report.summaries import findings_of, heading_of
 
 _PAGE_INCHES = 10.0
@@ -28,6 +28,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 9,
     "xtick.direction": "in",
+    "xtick.major.pad": 5.5,
     "ytick.direction": "in",
     "svg.hashsalt": "pertinent",
 }
@@ -59,18 +60,25 @@ def render(results: Any, title: str | None = None) -> str:
                 f"{name!r} is a {type(result).__name__}, which a report cannot show. Give "
                 "measurements, or the results of fit, unfold, diagnose, ensemble and the like."
             )
+    order = sorted(named, key=lambda name: _is_input(name, named))
+    content = {name: list(blocks_of(named[name])) for name in order}
     sections = [
         {
             "name": name,
-            "title": heading_of(result),
+            "title": heading_of(named[name]),
             "inner": _is_part(name, named),
             "groups": [
                 (kind, list(blocks))
-                for kind, blocks in groupby(blocks_of(result), lambda block: type(block).__name__)
+                for kind, blocks in groupby(content[name], lambda block: type(block).__name__)
             ],
         }
-        for name, result in sorted(named.items(), key=lambda item: _is_input(item[0], named))
+        for name in order
     ]
+    headlines = {
+        name: headline_of(named[name], () if _is_part(name, named) else content[name])
+        for name in order
+        if not _is_input(name, named)
+    }
     environment = Environment(
         loader=PackageLoader("pertinent.report", "."),
         autoescape=True,
@@ -83,10 +91,23 @@ def render(results: Any, title: str | None = None) -> str:
         origin=origin,
         findings=findings_of(named),
         anchors={name: f"result-{number}" for number, name in enumerate(named, 1)},
+        glance={name: facts for name, facts in headlines.items() if facts},
         sections=sections,
+        placed=_placed,
         image=_image,
         most_rows=MOST_ROWS,
     )
+
+
+def _placed(pictures: list[Picture]) -> Iterator[tuple[Picture, str]]:
+    """Each picture with its place in a row. One without a partner has its caption beside it."""
+    for wide, group in groupby(pictures, lambda picture: picture.wide):
+        run = list(group)
+        for number, picture in enumerate(run, 1):
+            yield (
+                picture,
+                "wide" if wide else "lone" if number == len(run) and number % 2 else "half",
+            )
 
 
 def _is_part(name: str, named: Mapping[str, Any]) -> bool:

@@ -17,12 +17,18 @@ _MOST_COLUMNS = 6
 _FEW = 3
 
 
-def blocks(fit: Fit) -> Iterator[Block]:
-    """The section of a fit."""
+def headline(fit: Fit, most: int = 12) -> dict[str, str]:
+    """The goodness of the fit, after its parameters if there are at `most` so many."""
     facts = {name: rounded(fit.values[name], fit.errors[name]) for name in fit.free}
-    facts = facts if len(facts) <= _FEW else {}
+    facts = facts if len(facts) <= most else {}
     facts["χ² / ndf"] = f"{fit.chi2:{'.2f' if fit.chi2 < 1e7 else '.3g'}} / {fit.ndf}"
     facts["p-value"] = "none" if fit.p_value is None else f"{fit.p_value:.2g}"
+    return facts
+
+
+def blocks(fit: Fit) -> Iterator[Block]:
+    """The section of a fit."""
+    facts = headline(fit, _FEW)
     if any(s.motion != "fixed" for data in fit.datasets for s in data.uncertainty.values()):
         published = fit.setup.covariance == "published"
         facts["errors evaluated at"] = "the data" if published else "the model"

@@ -7,6 +7,11 @@ from pertinent.plot.cross_validation_plots import folds, model_scores
 from pertinent.report.blocks import Block, Picture, drawing, summarised
 
 
+def headline(choice: ModelChoice) -> dict[str, str]:
+    """The choice."""
+    return {"best model": choice.best}
+
+
 def blocks(choice: ModelChoice) -> Iterator[Block]:
     """The scores, and the folds of the chosen model."""
     yield from summarised(choice)

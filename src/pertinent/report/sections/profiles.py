@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 
 from pertinent.core.display import rounded
+from pertinent.core.statistics import ONE_SIGMA
 from pertinent.plot import fit_plots as plots
 from pertinent.plot.canvas import Axes, panels
 from pertinent.report.blocks import Block, Picture, Table, drawing
 from pertinent.studies.profiles import Profiles
 
 _MOST_SCANS = 8
+
+
+def headline(found: Profiles) -> dict[str, str]:
+    """The intervals that say more than the errors do."""
+    level = "" if found.level == ONE_SIGMA else f" at {100 * found.level:.4g}%"
+    return {f"{name}{level}": shown for name, shown in found.summary().rows}
 
 
 def blocks(found: Profiles) -> Iterator[Block]:
@@ -20,7 +27,8 @@ def blocks(found: Profiles) -> Iterator[Block]:
     ]
     if rows:
         header = ("parameter", f"{100 * found.level:.4g}% interval", "error from the curvature")
-        yield Table(header, rows, "" if found.skewed else "The intervals", folded=not found.skewed)
+        plain = found.level == ONE_SIGMA and not found.skewed
+        yield Table(header, rows, "They match the errors" if plain else "", folded=plain)
     if names := found.skewed[:_MOST_SCANS]:
         lines = -(-len(names) // 4)
 
