@@ -5,6 +5,7 @@ cumulants are summed exactly, bin by bin, given the fitted parameters, and a shi
 distribution with those cumulants gives the tail. At high counts that is the usual test.
 """
 
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -51,6 +52,33 @@ def has_few_counts(fit: "Fit") -> bool:
         and np.any(fit.predictions[group[0]] < _FEW * source.scale)
         for term, group in zip(problem.data_terms(), problem.groups, strict=True)
     )
+
+
+def is_ordinary(fit: "Fit") -> bool:
+    """Whether the fit is plainly neither poor nor too good, judged without its p-value."""
+    if not has_few_counts(fit):
+        return bool(abs(fit.chi2 - fit.ndf) < 2 * np.sqrt(2 * abs(fit.ndf)))
+    data, *others = fit.problem.measurements
+    source, *shifts = data.uncertainty.values()
+    if others or shifts or fit.setup.priors or not isinstance(source, Poisson):
+        return False
+    mean = np.maximum(fit.predictions[0] / source.scale, 1e-60)
+    deviances = [2 * _half_deviance(np.maximum(data.values, 0) / source.scale, mean).sum()]
+    if fit.models[0].has_statistics:
+        deviances.append(fit.chi2)
+    means, levels, variances = _table()
+    place = np.clip(np.log(mean / means[0]) / np.log(means[1] / means[0]), 0, len(means) - 1)
+    nearest = (place + 0.5).astype(np.intp)
+    level, variance = levels[nearest].sum(), variances[nearest].sum() - 2 * len(fit.free)
+    return all((each - level + len(fit.free)) ** 2 < 6 * variance for each in deviances)
+
+
+@cache
+def _table() -> tuple[Array, Array, Array]:
+    """Poisson means, the mean deviance, and the variance of it that no fit can take away."""
+    means = np.geomspace(1e-7, 100, 512)
+    d, zz, dz, dd, *_ = _moments(means, np.zeros(len(means)))
+    return means, d, dd - dz**2 / zz
 
 
 def p_value(fit: "Fit") -> float | None:

@@ -10,6 +10,7 @@ from pertinent.core.arrays import Array, apply
 from pertinent.core.sources import Poisson
 from pertinent.core.whitening import Diagonal, transposed
 from pertinent.fitting import template_scatter as scatter
+from pertinent.fitting.template_bins import derivatives
 from pertinent.fitting.template_term import TemplateTerm
 from pertinent.fitting.terms import Local, Part
 from pertinent.models.templates_predictor import TemplatePredictor
@@ -56,7 +57,7 @@ class CountTerm(TemplateTerm):
 
     def holding(self, parts: Sequence[Part]) -> Self:
         term = super().holding(parts)
-        for cached in ("counts", "_totals"):
+        for cached in ("counts", "_totals", "_ridge"):
             vars(term).pop(cached, None)
         return term
 
@@ -83,11 +84,11 @@ class CountTerm(TemplateTerm):
         own = self.templates
         totals: Array = self.counts @ np.ones(self.counts.shape[1])
         if own.linear and not own.noisy:
-            barren = np.flatnonzero(~self.parts[0].cut(own.contents[0, :, :-1].any(axis=0)))
+            barren = np.flatnonzero(~self.parts[0].cut(own.contents[0, :, :-1]).any(axis=0))
             totals[self.counts[:, barren].any(axis=1)] = np.nan
         return totals
 
-    @property
+    @cached_property
     def _ridge(self) -> Array:
         return np.asarray(_RIDGE / np.fmax(self._totals, 1))
 
@@ -145,12 +146,8 @@ class CountTerm(TemplateTerm):
     def _simulated(
         self, theta: Array, expected: Array, variance: Array, slopes: Array, definite: bool
     ) -> tuple[Array, Array, Array]:
-        from pertinent.fitting.template_kernel import derivatives
-
         noise = self._events(scatter.by_parameter(self.parts[0], self.templates.noise), 2)
-        # One layout for all, so that one compiled version serves.
-        given = (self.counts, expected, variance, slopes, noise, theta)
-        chi2, score, hessian = derivatives(*(np.require(a, float, "CW") for a in given))
+        chi2, score, hessian = derivatives(self.counts, expected, variance, slopes, noise, theta)
         if definite and not (good := scatter.is_definite(hessian)).all():
             plain = _gram(slopes, (self.counts + variance) / (expected + variance) ** 2)
             hessian = np.where(good[:, None, None], hessian, plain)
@@ -171,7 +168,7 @@ class CountTerm(TemplateTerm):
         return np.asarray(self.local(theta).chi2 - self.local(reference).chi2)
 
     def rank(self, theta: Array) -> Array:
-        filled = self.parts[0].cut(self.templates.contents[..., :-1].any(axis=1))
+        filled = self.parts[0].cut(self.templates.contents[..., :-1]).any(axis=1)
         return np.asarray(np.count_nonzero(filled | (self.counts > 0), axis=1))
 
     def final(self, theta: Array) -> Array | None:

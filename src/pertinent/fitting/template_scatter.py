@@ -77,19 +77,19 @@ def _unit(matrices: Array) -> tuple[Array, Array]:
     diagonal = np.diagonal(matrices, axis1=1, axis2=2)
     scale = divide(1.0, np.sqrt(np.abs(diagonal)))
     outer = scale[:, :, None] * scale[:, None, :]
-    unit = np.nan_to_num(matrices * outer, posinf=0.0, neginf=0.0)
+    unit = matrices * outer
+    unit[~np.isfinite(unit)] = 0
     np.einsum("bii->bi", unit)[...] = np.where(diagonal < 0, -1, 1 + 1e-9)
     return unit, outer
 
 
 def is_definite(matrices: Array) -> Array:
     """Whether each has no negative direction."""
-    unit = _unit(matrices)[0]
     try:
-        np.linalg.cholesky(unit)
+        np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
-        return np.asarray(np.linalg.eigvalsh(unit)[:, 0] > 0)
-    return np.ones(len(unit), dtype=bool)
+        return np.asarray(np.linalg.eigvalsh(_unit(matrices)[0])[:, 0] > 0)
+    return np.ones(len(matrices), dtype=bool)
 
 
 def inverse(matrices: Array) -> Array:
@@ -111,6 +111,8 @@ def of_score(parts: Sequence[Part], theta: Array, curvature: Array, priors: Arra
             removed += view.sum_noise(curvature - priors if len(parts) == 1 else None)
         if own.shifts.size:
             added += view.marginal_noise()
+    if is_definite(whole := curvature + added - removed).all():
+        return np.asarray(whole)
     wide = np.where(is_definite(curvature + added)[:, None, None], curvature + added, curvature)
     return np.where(is_definite(wide - removed)[:, None, None], wide - removed, wide)
 

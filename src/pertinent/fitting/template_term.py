@@ -96,7 +96,7 @@ class TemplateTerm(DataTerm):
     def redrawn(self, rng: np.random.Generator) -> Self:
         count, drawn = len(self.parts[0].batch), []
         for each, counter in zip(map(templates_of, self.parts), self._counters, strict=True):
-            counted = counter and partial(counter.draw, count, rng)
+            counted = None if counter is None else partial(counter.draw, count, rng)
             drawn.append(each and each.redrawn(count, rng, counted))
         return self._with(drawn)
 
@@ -159,7 +159,8 @@ class TemplateTerm(DataTerm):
         nodes, weights = np.polynomial.legendre.leggauss(8)
         path = theta - reference
         scores = (self.local(reference + path * (node + 1) / 2).score for node in nodes)
-        return -np.vecdot(sum(w * score for w, score in zip(weights, scores, strict=True)), path)
+        total = sum(weight * score for weight, score in zip(weights, scores, strict=True))
+        return np.asarray(-np.vecdot(total, path))
 
     def deviance(self, theta: Array, reference: Array) -> Array:
         rise = self.rise(theta, reference)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -176,23 +177,13 @@ class Templates(Displayed, Model):
         return f"templates {listed(self.names)}{how[self.density]}"
 
     def bind(self, domain: Domain) -> TemplatePredictor:
-        merge = self._merge(domain)
-
-        def merged(array: Array) -> Array:
-            rows = array.reshape(-1, array.shape[-1])
-            if merge is None or not len(rows):
-                sums = np.zeros((len(rows), domain.size + 1))
-                sums[:, : rows.shape[1]] = rows[:, : domain.size + 1]
-            else:
-                sums = merge.add(rows)
-            return sums.reshape(*array.shape[:-1], domain.size + 1)
-
+        merged = partial(_merged, self._merge(domain), domain.size)
         if self.density == "joint":
             contents, variances = merged(self.contents)[None], merged(self.variances)[None]
         else:
             contents = merged(self.shapes)[None]
             variances = np.zeros(contents.shape)
-        per_bin = 1 / domain.bins.volumes if domain.density and domain.bins is not None else None
+        per_bin = _per_bin(domain)
         scale = 1.0 if per_bin is None else per_bin
         down, up = (merged(self.changes)[..., :-1] * scale).swapaxes(0, 1)
         return TemplatePredictor(
@@ -228,16 +219,22 @@ class Templates(Displayed, Model):
         return None
 
     def default_start(self, data: Measurement) -> Mapping[str, float]:
-        nominal = np.zeros((1, len(self.names) + len(self.systematics)))
-        shapes = self.bind(data.domain).shapes(nominal)[0]
-        shapes = np.abs(shapes if data.smearing is None else shapes @ data.smearing.matrix.T)
-        if data.smearing is None or not data.smearing.offset.any():
-            _require_reachable(data, shapes.any(axis=0))
-        seen, reach = np.abs(data.values), shapes.sum(axis=1)
-        yields = even = np.full(len(self.names), divide(seen.sum(), reach.sum()) or 1.0)
+        domain, smearing = data.domain, data.smearing
+        shapes = _merged(self._merge(domain), domain.size, self.shapes)[:, :-1]
+        shapes = shapes if (per_bin := _per_bin(domain)) is None else shapes * per_bin
+        shapes = shapes if smearing is None else np.abs(shapes @ smearing.matrix.T)
+        seen, reached = np.abs(data.values), shapes.any(axis=0)
+        if not reached.all():
+            open_bins = self.density == "joint" and self.has_statistics
+            if not open_bins and (smearing is None or not smearing.offset.any()):
+                _require_reachable(data, reached, self.has_statistics)
+            seen, shapes = seen[reached], shapes[:, reached]
+        reach = shapes.sum(axis=1)
+        even = (seen.sum() / reach.sum() if seen.any() else 0.0) or 1.0
+        yields, parts = np.full(len(reach), even), shapes * divide(1.0, reach)[:, None]
         for _ in range(_START_ROUNDS):  # expectation-maximisation, which stays positive
-            yields = yields * divide(shapes @ divide(seen, yields @ shapes), reach)
-        return dict(zip(self.names, np.maximum(yields, 1e-6 * even).tolist(), strict=True))
+            yields = np.maximum(yields * (parts @ (seen / (yields @ shapes + 1e-300))), 1e-6 * even)
+        return dict(zip(self.names, yields.tolist(), strict=True))
 
     def default_bounds(self) -> Mapping[str, tuple[float | None, float | None]]:
         return dict.fromkeys(self.names, (0.0, None))
@@ -261,6 +258,20 @@ class Templates(Displayed, Model):
         title = f"Templates on {' × '.join(map(str, self.grid))} bins, density {self.density!r}"
         lines = [f"systematics: {', '.join(self.systematics)}"] if self.systematics else []
         return Summary(title, lines, ("class", "sum", "effective events"), rows, self.findings)
+
+
+def _merged(merge: Merge | None, size: int, array: Array) -> Array:
+    """`array` in the data's `size` bins, followed by what lies outside them."""
+    if merge is not None and array.size:
+        return merge.add(array.reshape(-1, array.shape[-1])).reshape(*array.shape[:-1], size + 1)
+    sums = np.zeros((*array.shape[:-1], size + 1))
+    if array.size:
+        sums[..., :size] = array
+    return sums
+
+
+def _per_bin(domain: Domain) -> Array | None:
+    return 1 / domain.bins.volumes if domain.density and domain.bins is not None else None
 
 
 def _names(histograms: Any, systematics: Iterable[str]) -> tuple[str, ...]:
@@ -319,15 +330,20 @@ def _require_same(sample: Sample, what: str, grid: tuple[int, ...], bins: Bins |
         raise InputError(f"The edges of {what} differ from the others'. Use the same bins for all.")
 
 
-def _require_reachable(data: Measurement, reached: Array) -> None:
+def _require_reachable(data: Measurement, reached: Array, sampled: bool) -> None:
     only_counts = all(
         (isinstance(s, Poisson) and not s.constant.any()) or (isinstance(s, Shared) and s.relative)
         for s in data.uncertainty.values()
     )
     impossible = np.flatnonzero(~reached & (data.values > 0))
     if only_counts and impossible.size:
+        remedy = (
+            "Their marginals are empty there. Use density='joint' or wider bins,"
+            if sampled
+            else "If the templates come from finite samples, give their variances or "
+            "statistics=True; otherwise add a class,"
+        )
         raise InputError(
-            f"There are data in bin {listed(impossible)}, which no template can produce. If the "
-            "templates come from finite samples, give their variances or statistics=True; "
-            "otherwise add a class, or leave those bins out."
+            f"There are data in bin {listed(impossible)}, which no template can produce. "
+            f"{remedy} or leave those bins out."
         )

@@ -148,7 +148,7 @@ def scan(
         zip(result.variants if several else result.quantities or ("all",), cycle(COLOURS))
     )
     marks = dict(zip(result.quantities or ("all",), cycle("os^vDP")))
-    ideals = {"relative_bias": 0, "pull_mean": 0, "pull_width": 1}
+    ideals = {"relative_bias": 0.0, "pull_mean": 0, "pull_width": 1}
     ideals |= {"coverage": 100 * LEVELS[0], "coverage_95": 100 * LEVELS[1]}
     for panel, (figure, lines) in zip(grid, series.items(), strict=False):
         unit = 100 if figure.startswith("coverage") else 1
@@ -186,7 +186,9 @@ def _scan_legend(ax: Axes, result: "Scan", colours: dict[str, str], marks: dict[
     several = len(result.variants) > 1
     handles = [Line2D([], [], color=colours[v], label=plain(v)) for v in result.variants if several]
     for name in result.quantities:
-        look = {"color": INK if several else colours[name], "marker": marks[name]}
-        handles.append(Line2D([], [], linewidth=0, markersize=4, label=plain(name), **look))
+        colour = INK if several else colours[name]
+        mark = Line2D([], [], linewidth=0, color=colour, marker=marks[name], markersize=4)
+        mark.set_label(plain(name))
+        handles.append(mark)
     if handles:
         ax.legend(handles=handles, fontsize="small", ncols=1 + (len(handles) > 3))
