@@ -5,7 +5,7 @@ Gaussian energy resolution. Constants and resonances are from JEFF-3.3 (OECD NEA
 those of J. M. Brown et al., doi:10.1080/00295639.2023.2249786.
 """
 
-import inspect
+from inspect import Parameter, Signature
 
 import numpy as np
 from scipy.special import wofz
@@ -40,35 +40,33 @@ def cross_section(energy, spin, neutron_width, capture_width):
 
 class Transmission:
     """The model for one sample, with the energy ``E<i>`` and neutron width ``G<i>`` of each
-    resonance in `FITTED` free. `resonances` has columns of energy, spin and both widths, in eV."""
+    resonance in `FITTED` free.
+
+    `resonances` is a table of energy, spin and both widths, in eV. A fit starts from its values,
+    with the neutron widths times `widths`, and keeps energies within 1 eV and widths below 1 eV.
+    """
 
     __name__ = "Breit-Wigner transmission"
 
-    def __init__(self, resonances, sample):
-        free = (resonances[:, 0] > FITTED[0]) & (resonances[:, 0] < FITTED[1])
-        self.free, self.thickness = resonances[free], THICKNESS[sample]
+    def __init__(self, resonances, sample, widths=1.0):
+        table = np.loadtxt(resonances, delimiter=",", skiprows=1)
+        free = (table[:, 0] > FITTED[0]) & (table[:, 0] < FITTED[1])
+        self.free, self.thickness = table[free], THICKNESS[sample]
         k = wave_number(GRID)
-        self.rest = 4 * np.pi * (np.sin(k * RADIUS) / k) ** 2 + cross_section(*resonances[~free].T)
-        numbers = range(1, len(self.free) + 1)
-        self.names = [f"E{i}" for i in numbers] + [f"G{i}" for i in numbers]
-        self.__signature__ = inspect.Signature(
-            inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY)
-            for name in ["x", *self.names]
-        )
+        self.rest = 4 * np.pi * (np.sin(k * RADIUS) / k) ** 2 + cross_section(*table[~free].T)
+        energies = {f"E{i}": value for i, value in enumerate(self.free[:, 0], 1)}
+        neutron = {f"G{i}": value * widths for i, value in enumerate(self.free[:, 2], 1)}
+        self.start = energies | neutron
+        self.bounds = {name: (value - 1, value + 1) for name, value in energies.items()}
+        self.bounds |= dict.fromkeys(neutron, (0, 1))
+        # The signature tells Pertinent the parameters' names and start values.
+        kind = Parameter.POSITIONAL_OR_KEYWORD
+        parameters = [Parameter(name, kind, default=value) for name, value in self.start.items()]
+        self.__signature__ = Signature([Parameter("x", kind), *parameters])
         self._folding = (None, None)
 
-    def start(self, width_factor=1.0):
-        """JEFF's values, with the neutron widths scaled."""
-        values = [*self.free[:, 0], *self.free[:, 2] * width_factor]
-        return dict(zip(self.names, values, strict=True))
-
-    def bounds(self):
-        """Energies within 1 eV of JEFF's, and widths from 0 to 1 eV."""
-        limits = [(energy - 1, energy + 1) for energy in self.free[:, 0]]
-        return dict(zip(self.names, limits + [(0, 1)] * len(limits), strict=True))
-
-    def __call__(self, x, *parameters):
-        energy, width = np.reshape(parameters, (2, -1))
+    def __call__(self, x, **parameters):
+        energy, width = np.reshape([parameters[name] for name in self.start], (2, -1))
         total = self.rest + cross_section(energy, self.free[:, 1], width, self.free[:, 3])
         if self._folding[0] is not x:
             kernel = np.exp(-0.5 * ((GRID - x[:, None]) / (RESOLUTION * x[:, None])) ** 2)

@@ -57,7 +57,7 @@ class Recovery(NamedTuple):
 def recover(data: Measurement, fitted: Fitted | None = None) -> Recovery | None:
     """Find the sources that were evaluated at the data, and let them follow the prediction.
 
-    A `fitted` model sharpens the tests. Without one, only errors that follow the data exactly are found.
+    A `fitted` model sharpens the tests; without one, only errors that follow exactly are found.
     """
     if len(data) < FEWEST_POINTS:
         return None

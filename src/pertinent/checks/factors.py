@@ -43,23 +43,22 @@ def factorise(covariance: Covariance) -> Factors | None:
         return None
     if covariance.rank <= most:
         values, vectors = np.linalg.eigh(correlation(matrix))
-        strong = slice(None, -covariance.rank - 1, -1)
-        return Factors(
-            np.zeros(size), (vectors * np.sqrt(np.abs(values))).T[strong] * np.sqrt(total)
-        )
+        modes = (vectors * np.sqrt(np.abs(values))).T[::-1]
+        return Factors(np.zeros(size), modes[: covariance.rank] * np.sqrt(total))
     if covariance.rank < size:
         return None
     # What the other bins cannot predict of a bin is nearly its independent part.
     root = covariance.whitener.matrix  # type: ignore[attr-defined]
-    variance, vectors, change = 1 / np.einsum("ij,ij->j", root, root), None, 0.0
+    variance, change = 1 / np.einsum("ij,ij->j", root, root), 0.0
+    guess: Array | None = None
     for round_ in range(_ROUNDS):
         scale = np.sqrt(variance)
-        values, vectors = leading_modes(matrix / scale / scale[:, None], most + 1, vectors)
+        values, guess = leading_modes(matrix / scale / scale[:, None], most + 1, guess)
         # An error in the variances spreads the bulk by as much, and no factor may be taken from it.
         count = int(np.sum(values - 1 > max(_WEAK, change)))
         if not count or (count > most and round_ >= 2):
             return None
-        strong = vectors[: min(count, most)]
+        strong = guess[: min(count, most)]
         shifts = strong * np.sqrt(values[: len(strong), None] - 1) * scale
         step = (total - np.einsum("kn,kn->n", shifts, shifts)) / variance - 1
         if size <= _NEWTON:

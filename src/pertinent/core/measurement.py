@@ -273,7 +273,7 @@ class Measurement(Displayed, Record):
             return self._derived(
                 merge.add, uncertainty=merged, **({"x": None, "quoted": None} | place)
             )
-        matrix = np.zeros((merge.count, len(self)))
+        matrix = np.zeros((merge.size, len(self)))
         matrix[merge.parent, np.arange(len(self))] = merge.weight
         return self.transformed(matrix, **place)
 

@@ -30,16 +30,16 @@ class Prediction(NamedTuple):
 
 
 class Merge(NamedTuple):
-    """Bin j goes, times ``weight[j]``, into bin ``parent[j]`` of `count`."""
+    """Bin j goes, times ``weight[j]``, into bin ``parent[j]`` of `size`."""
 
     parent: Array
     weight: Array
-    count: int
+    size: int
 
     def add(self, array: Array, power: int = 1) -> Array:
         """The weighted sums along the last axis, with the weights raised to `power`."""
         weighted = np.atleast_2d(array * self.weight**power)
-        sums = np.array([np.bincount(self.parent, row, self.count) for row in weighted])
+        sums = np.array([np.bincount(self.parent, row, self.size) for row in weighted])
         return sums if np.ndim(array) == 2 else np.asarray(sums[0])
 
 

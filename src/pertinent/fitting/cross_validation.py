@@ -197,8 +197,8 @@ def _terms(problem: Problem, without: Array | None) -> list[DataTerm]:
 def _lowest_chi2(terms: Sequence[Term], theta: Array, movable: Array) -> Array:
     """χ² at θ, what is left of it after one linear step, and the rank."""
     each = [term.local(theta) for term in terms]
-    score = sum(local.score[0] for local in each)[movable]
-    information = sum(local.information[0] for local in each)[np.ix_(movable, movable)]
+    score = np.sum([local.score[0] for local in each], axis=0)[movable]
+    information = np.sum([local.information[0] for local in each], axis=0)[np.ix_(movable, movable)]
     chi2 = sum(local.chi2[0] for local in each)
     gain = Covariance(matrix=information).chi2(score) if movable.any() else 0.0
     return np.array([chi2, chi2 - gain, sum(term.rank(theta).sum() for term in terms)])

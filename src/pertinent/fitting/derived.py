@@ -51,7 +51,7 @@ def band(
     if place:
         for key in place.keys() - {"x", "bins", "density"}:
             raise unknown("keyword", key, ("x", "bins", "density"))
-        points = place.get("x")
+        points: Any = place.get("x")
         first = next(iter(points.values())) if isinstance(points, Mapping) else points
         size = np.size(first) if place.get("bins") is None else len(as_bins(place["bins"]))
         like = Measurement(np.zeros(size), 1.0, **place)

@@ -40,6 +40,7 @@ class Solution(NamedTuple):
     status: Array
     lost: Array
     condition: Array
+    steps: Array
 
     @property
     def errors(self) -> Array:
@@ -65,8 +66,8 @@ class _Point:
         if len(parts) == 1:
             return cls(theta, *parts[0])
         chi2, score, information, position, force = zip(*parts, strict=True)
-        sums = (reduce(np.add, arrays) for arrays in (chi2, score, information))
-        return cls(theta, *sums, np.concatenate(position, axis=1), np.concatenate(force, axis=1))
+        sums = [reduce(np.add, arrays) for arrays in (chi2, score, information)]
+        return cls(theta, *sums, *(np.concatenate(each, axis=1) for each in (position, force)))
 
     def finite(self) -> Array:
         return np.asarray(
@@ -164,7 +165,10 @@ class _Search:
         """Try a step within the trust region, and keep it if it gains."""
         old, step = self.point, self.hastened(newton, distance, held)
         self.metric = np.maximum(self.metric, np.sqrt(old.information.diagonal(0, 1, 2)))
-        metric, self.caution = np.maximum(self.metric, self.caution), self.caution * 0.9
+        # Caution alone never holds a parameter to less than a tenth of its size.
+        loosest = 10 * self.radius[:, None] / np.abs(old.theta)
+        metric = np.maximum(self.metric, np.fmin(self.caution, loosest))
+        self.caution = self.caution * 0.9
         limited = _length(step * metric) > self.radius
         if limited.any():
             rows = np.flatnonzero(limited)
@@ -191,7 +195,7 @@ class _Search:
         self.radius = np.where(good, grown, length * np.where(quality > -1, 0.5, 0.2))
         rejected = ~(quality > 1e-4)
         # Below this, a step fails only because the derivatives have no more digits.
-        self.stalled |= rejected & (distance < 1e-10)
+        self.stalled |= rejected & (distance < max(1e-10, 10 * self.precision))
         self.point = new.unless(rejected, old) if rejected.any() else new
 
 
@@ -264,6 +268,7 @@ def solve(
                     status,
                     inverse.lost,
                     inverse.condition,
+                    np.array([iteration]),
                 )
                 # Rows that go on are written again when they end.
                 ends.append((search.rows, found))

@@ -69,14 +69,16 @@ def minimise(
     linear = all(predictor.linear for predictor in problem.predictors)
     moves = any(term.moves for term in problem.data_terms())
     if linear:
-        return _polished(problem, Rough(problem).near(theta, guessed.any()) if moves else theta)
+        return _polished(
+            problem, Rough(problem).near(theta, bool(guessed.any())) if moves else theta
+        )
     rough = Rough(problem) if moves or guessed.any() or starts else None
     everything = np.ones(theta.size, dtype=bool)
     if rough is not None and (guessed.any() or starts):
         open_ = everything if starts and starts > 1 else guessed
         found = rough.search(theta, open_, starts or _DEFAULT_STARTS, np.random.default_rng(rng))
         theta = np.concatenate([theta, found]) if open_ is everything else found
-    first = _best_of(problem, rough.near(theta) if rough and moves else theta)
+    first = _revived(_best_of(problem, rough.near(theta) if rough and moves else theta), theta[:1])
     # Among many parameters, random starts are dear and find nothing.
     rescues = min(_RESCUE_STARTS, 500 // theta.shape[1] ** 2)
     if first.status == Status.OK or starts == 1 or not rescues:
@@ -99,12 +101,28 @@ def minimise(
     return second._replace(findings=(*second.findings, Finding("restarted", "warning", message)))
 
 
+def _revived(best: Minimum, start: Array) -> Minimum:
+    """A peak that wandered off and died early on gets another chance, now that the rest fits."""
+    if best.status != Status.OK:
+        return best
+    theta, problem = best.solution.theta, best.problem
+    idle = best.solution.errors == 0
+    if not idle.any():
+        return best
+    dead = idle | (theta == problem.low) | (theta == problem.high)
+    trial = solve(best.terms, np.where(dead, start, theta), problem.bounds, 0.3, 100).theta
+    if _deviances(best.terms, np.concatenate([theta, trial]))[1] > -1:
+        return best
+    other = _polished(problem, trial)._replace(findings=best.findings)
+    return _revived(other, start) if other.status == Status.OK else best
+
+
 def _deviances(terms: list[Term], theta: Array) -> Array:
     """The deviance of each row, less that of the first."""
     reference = np.broadcast_to(theta[:1], theta.shape)
     with np.errstate(all="ignore"):
         total = sum(term.deviance(theta, reference) for term in repeated(terms, len(theta)))
-    return np.clip(np.nan_to_num(total, nan=1e300), -1e300, 1e300)
+    return np.asarray(np.clip(np.nan_to_num(total, nan=1e300), -1e300, 1e300))
 
 
 def _best_of(problem: Problem, theta: Array) -> Minimum:
@@ -161,7 +179,8 @@ def _polished(problem: Problem, theta: Array) -> Minimum:
         solution = _excusing_idle(problem, solution)
         with np.errstate(all="ignore"):
             better = problem.refined(theta)
-        if solution.condition[0] > 1e3 * theta.size or solution.status[0] != Status.OK:
+        delicate = solution.condition[0] > 1e3 * theta.size or solution.steps[0] > 12
+        if delicate or solution.status[0] != Status.OK:
             better = better.with_predictors([each.sharpened() for each in better.predictors])
         projected = not attempt and terms[: len(problem.groups)] != problem.data_terms()
         if (better is problem and not projected) or attempt == 5:

@@ -16,7 +16,7 @@ class Shifted(Predictor):
     """A part's smeared prediction μ, plus ν S(μ). Its θ is the free parameters, then its ν."""
 
     def __init__(self, part: Part, sources: Sequence[Shared], names: Sequence[str]) -> None:
-        self._part, self._sources, self._count = part, sources, part.placement.count
+        self._part, self._sources, self._count = part, sources, part.placement.size
         self.parameters, self.precision = tuple(names), part.predictor.precision
 
     def _rows(self, values: Array, slopes: bool) -> Array:

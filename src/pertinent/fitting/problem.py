@@ -165,5 +165,5 @@ def quoted(terms: Sequence[Term], solution: Solution) -> Solution:
             return np.asarray(vectors * np.sqrt(np.maximum(values, 0))[:, None, :])
 
         inverse = invert(information, None, root, 1e-9)
-    usable = ~inverse.lost.any(axis=1)[:, None, None]
+    usable = ~np.reshape(inverse.lost.any(axis=1), (-1, 1, 1))
     return solution._replace(covariance=np.where(usable, inverse.matrix, solution.covariance))

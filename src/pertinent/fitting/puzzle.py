@@ -22,9 +22,9 @@ from pertinent.fitting.terms import Part
 Solver = Callable[[Problem, Mapping[str, float] | None], Minimum]
 
 
-def resolved(first: Minimum, solved: Solver, recovering: bool) -> tuple[Minimum, list[Finding]]:
-    """The minimum to report, given the one for the sources as they were declared."""
-    problem = first.problem
+def resolved(problem: Problem, solved: Solver, recovering: bool) -> tuple[Minimum, list[Finding]]:
+    """The minimum to report, which need not be the one for the sources as they were declared."""
+    first = solved(problem, None)
     if first.status == Status.NOT_FINITE:
         return first, []
     found = _recoveries(problem, first)
@@ -218,4 +218,4 @@ def as_recovered(problem: Problem, batches: Sequence[Batch], start: Mapping[str,
     published = Problem(
         problem.setup.changed(datasets=datasets, covariance="model"), problem.predictors
     )
-    return resolved(solved(published, None), solved, recovering=True)[0].problem
+    return resolved(published, solved, recovering=True)[0].problem

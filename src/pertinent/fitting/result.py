@@ -52,7 +52,7 @@ class Fit(Displayed, Record):
         covariance = np.zeros((len(problem.names),) * 2)
         covariance[placement.own[:, None], placement.own] = solution.covariance[0]
         errors = np.sqrt(covariance.diagonal())
-        errors[placement.own[solution.lost[0]]] = np.inf
+        errors[placement.own[solution.lost[0] | (solution.errors[0] == 0)]] = np.inf
         predictions = [part.predict(solution.theta) for part in problem.parts]
         result = cls(
             values=dict(

@@ -80,10 +80,10 @@ def fit(
     first = setup.values_by_name(start, "start", names) | held
     findings: list[Finding] = [f for each in datasets for f in (*each.findings, *guard(each))]
 
-    def solved(problem: Problem, near: Mapping[str, float] | None = None) -> Minimum:
+    def solved(problem: Problem, near: Mapping[str, float] | None) -> Minimum:
         return minimise(problem, near or first, None if near else starts, rng)
 
-    best, notes = puzzle.resolved(solved(Problem(request, predictors)), solved, recover)
+    best, notes = puzzle.resolved(Problem(request, predictors), solved, recover)
     if best.status != Status.OK:
         raise best.failure()
     result = Fit.at(best)

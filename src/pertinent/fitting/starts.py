@@ -69,7 +69,7 @@ class Rough:
         """χ² of the data, or infinity where the model is not finite."""
         with np.errstate(all="ignore"):
             white = self._white(theta, data=True)
-            return np.nan_to_num(np.vecdot(white, white), nan=np.inf, posinf=np.inf)
+            return np.asarray(np.nan_to_num(np.vecdot(white, white), nan=np.inf, posinf=np.inf))
 
     def near(self, theta: Array, always: bool = False) -> Array:
         """θ, with its rows fitted roughly: `always`, or if they are far from the data."""
@@ -82,13 +82,13 @@ class Rough:
         """A set of the `wanted` parameters in all of which at once the model is linear."""
         found: list[int] = []
         steps = np.where(theta[0] == 0, 1.0, theta[0]) * (0.2 + 0.1 * np.cos(np.arange(theta.size)))
-        for index in np.flatnonzero(wanted):
+        for index in np.flatnonzero(wanted).tolist():
             step = np.zeros(theta.size)
             step[[*found, index]] = steps[[*found, index]]
             first, second, third = self._white(theta + np.outer([0, 1, 2.5], step), data=False)
             change = np.abs(second - first).max()
             if np.abs(third - first - 2.5 * (second - first)).max() < 1e-7 * change:
-                found.append(int(index))
+                found.append(index)
         return found
 
     def with_linear_solved(self, theta: Array, linear: Sequence[int]) -> Array:
@@ -105,7 +105,7 @@ class Rough:
         design *= scale[:, :, None]
         normal = np.nan_to_num(design @ transposed(design)) + 1e-10 * np.eye(len(linear))
         theta[:, linear] = np.linalg.solve(normal, apply(design, target)[..., None])[..., 0] * scale
-        return np.clip(np.nan_to_num(theta), self.problem.low, self.problem.high)
+        return np.asarray(np.clip(np.nan_to_num(theta), self.problem.low, self.problem.high))
 
     def search(self, theta: Array, open_: Array, most: int, rng: np.random.Generator) -> Array:
         """The `most` best of many starts, in which the `open_` parameters take plausible values."""

@@ -55,7 +55,8 @@ def _spectrum(white: Array) -> tuple[Array, Array]:
     count, size = white.shape[1:]
     if size < count:
         white = np.pad(white, ((0, 0), (0, 0), (0, count - size)))
-    vectors, values, _ = np.linalg.svd(transposed(np.linalg.qr(transposed(white), mode="r")))
+    triangle = np.asarray(np.linalg.qr(transposed(white), mode="r"))
+    vectors, values, _ = np.linalg.svd(transposed(triangle))
     return values, vectors
 
 

@@ -73,13 +73,13 @@ def repeated(terms: Sequence[Term], count: int) -> list[Term]:
 
 
 class Placement(NamedTuple):
-    """Where some parameters stand among the `count` free ones: number ``own[i]`` is free parameter
+    """Where some parameters stand among the `size` free ones: number ``own[i]`` is free parameter
     ``free[i]``, and the others keep their `values`."""
 
     values: Array
     own: Array
     free: Array
-    count: int
+    size: int
     direct: bool
 
     @classmethod
@@ -107,7 +107,7 @@ class Placement(NamedTuple):
         """Derivatives by `own`, ``(B, w, n)``, as derivatives by all the free parameters."""
         if self.direct:
             return rows
-        result = np.zeros((len(rows), self.count, rows.shape[-1]))
+        result = np.zeros((len(rows), self.size, rows.shape[-1]))
         result[:, self.free] = rows
         return result
 
@@ -139,7 +139,7 @@ class Part:
 
     @cached_property
     def _slopes(self) -> Array:
-        return self._linearise(np.zeros((1, self.placement.count)))[1]
+        return self._linearise(np.zeros((1, self.placement.size)))[1]
 
     def _linearise(self, theta: Array) -> tuple[Prediction, Array]:
         truth, slopes = self.predictor.linearise(self.placement.gather(theta), self.placement.own)

@@ -27,7 +27,8 @@ class Function(Model):
 
     Arguments named like the data's columns or coordinates receive them; if none is, the first
     receives the points. The others are parameters, and numeric defaults are their start values.
-    `extra` names the parameters of ``*args`` or ``**kwargs``.
+    A dict `bounds` on the function gives their bounds. `extra` names the parameters of ``*args``
+    or ``**kwargs``.
     """
 
     function: Callable[..., Any]
@@ -46,9 +47,14 @@ class Function(Model):
     def default_start(self, data: Measurement) -> Mapping[str, float]:
         return {a.name: float(a.default) for a in self._arguments() if _is_number(a.default)}
 
+    def default_bounds(self) -> Mapping[str, tuple[float | None, float | None]]:
+        own = getattr(self.function, "bounds", None)
+        return own if isinstance(own, Mapping) else {}
+
     def bind(self, domain: Domain) -> Predictor:
         arguments = self._arguments()
-        positional, named = [], []
+        positional: list[str] = []
+        named: list[str] = []
         for argument in arguments:
             if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
                 if not self.extra:

@@ -76,15 +76,17 @@ class FalseMode(Displayed, Record):
 def false_mode(fit: Fit, *, start: Mapping[str, float] | None = None, index: int = 0) -> FalseMode:
     """Compare a fit with its counterpart, as published or at the model, and explain the gap.
 
-    The counterpart starts from `start`, by default the fitted values; a false mode can hide behind
-    a shallow minimum near the data. In a joint fit, `index` chooses the data set.
+    A false mode can hide behind a shallow minimum near the data, so the counterpart starts from
+    `start`, else where the fit found the published result, else from the fitted values. In a joint
+    fit, `index` chooses the data set.
     """
     if not 0 <= index < len(fit.datasets):
         raise InputError(f"There is no data set {index}: the fit has {len(fit.datasets)}.")
     at_data = fit.problem.published or any(
         f.code in ("false_mode", "covariance_at_data") for f in fit.findings
     )
-    other = refit(fit, start, covariance="model" if at_data else "published")
+    moved = (f.numbers["published"] for f in fit.findings if f.code == "moved_to_model")
+    other = refit(fit, start or next(moved, None), covariance="model" if at_data else "published")
     irls, gls = (other, fit) if at_data else (fit, other)
     data = irls.problem.measurements[index]
     values, published = data.values, data.covariance()
