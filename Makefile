@@ -3,7 +3,7 @@ VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench validate
+.PHONY: demo test lint docs picture bench validate
 
 demo: $(VENV)/.has-package
 	rm -rf out/demo
@@ -19,8 +19,11 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs:
-	$(PYTHON) tools/references.py
+docs: $(VENV)/.has-package
+	$(BIN)/python tools/references.py
+
+picture: $(VENV)/.has-package
+	$(BIN)/python tools/picture.py
 
 # AREA=fitting runs one module of benchmarks/, and rewrites only its table.
 bench: $(BENCH_VENV)/.has-peers

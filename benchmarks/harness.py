@@ -32,12 +32,15 @@ class Race:
 
 @dataclass(frozen=True)
 class Figure:
-    """One measured number. Modules in `validation` yield them from `figures()`."""
+    """One measured number. Modules in `validation` yield them from `figures()`.
+
+    `met` is None for a figure that has no target.
+    """
 
     what: str
     expected: str
     ours: str
-    met: bool
+    met: bool | None
 
 
 def timed(job: Callable[[], Any], budget: float = 0.5) -> tuple[float, Any]:

@@ -72,7 +72,8 @@ def race_row(race: Race) -> tuple[str, ...]:
 
 def figure_row(figure: Figure) -> tuple[str, ...]:
     """A figure beside what it should be."""
-    return figure.what, figure.expected, figure.ours, "met" if figure.met else "**missed**"
+    verdict = "no target" if figure.met is None else "met" if figure.met else "**missed**"
+    return figure.what, figure.expected, figure.ours, verdict
 
 
 def line(cells: tuple[str, ...]) -> str:
@@ -109,7 +110,7 @@ def measure(kind: str, area: str, seed: int) -> tuple[str, int]:
     )
     missed = 0
     for row in rows:
-        missed += row[-1] != "met"
+        missed += row[-1].startswith("**")
         lines.append(line(row))
         print(lines[-1], flush=True)
     if kind == "speed":

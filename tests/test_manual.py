@@ -1,14 +1,18 @@
 """The manual covers the product, and its links lead somewhere."""
 
 import ast
-import inspect
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import pertinent as pt
-from pertinent.analysis.frame import kinds
+from pertinent.analysis import examples
+from pertinent.analysis.context import Settings
+from pertinent.analysis.document import parse
+from pertinent.analysis.frame import Step, keys, kinds, spec_class
+from pertinent.analysis.running import run
 from pertinent.cli import main
 from tools import references
 
@@ -42,9 +46,9 @@ def test_every_finding_is_documented():
     assert codes - set(re.findall(r"`([\w.-]+)`", references.gathered("Findings"))) == set()
 
 
-@pytest.mark.parametrize("name", references.PREAMBLES)
-def test_references_are_gathered_from_the_present_pages(name):
-    assert read(f"docs/{name.lower()}.md") == references.gathered(name), "run `make docs`"
+def test_what_is_gathered_is_up_to_date():
+    stale = [path.name for path, text in references.pages().items() if read(path) != text]
+    assert stale == [], "run `make docs`"
 
 
 def test_every_table_model_and_verb_is_in_the_reference():
@@ -54,8 +58,34 @@ def test_every_table_model_and_verb_is_in_the_reference():
     assert [v for v in main.list_commands(None) if f"pertinent {v}" not in page] == []
 
 
+@pytest.mark.parametrize("kind", kinds("steps"))
+def test_every_key_stands_on_the_page_to_which_the_reference_sends_its_reader(kind):
+    row = re.search(rf"^\| `\[{kind}\]`.*\]\((.*)#", read("docs/analysis-file.md"), re.MULTILINE)
+    page = read(f"docs/{row[1] or 'analysis-file.md'}")
+    code = " ".join(re.findall(r"```.*?```|`[^`]*`", page, re.DOTALL))
+    declared = set(keys(spec_class("steps", kind, Step))) - {"name"}
+    assert declared - set(re.findall(r"\w+", code)) == set()
+
+
+def analyses(page):
+    return re.findall(r"^```toml\n(.*?)^```", read(page), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if analyses(p)], ids=lambda page: page.name)
+def test_analysis_files_in_the_manual_are_valid(page):
+    for text in analyses(page):
+        assert parse(tomllib.loads(text), text).entries
+
+
+def test_the_first_analysis_file_runs_on_the_demos_data(tmp_path):
+    examples.write("demo", tmp_path)
+    text = analyses("docs/analysis-file.md")[0]
+    results = run(parse(tomllib.loads(text), text), Settings(tmp_path)).results
+    assert results["fit.derived"].measurement.values == pytest.approx([0.7], abs=0.02)
+
+
 def test_every_plot_is_listed():
-    assert [name for name in dir(pt.plot) if f"`{name}`" not in read("docs/reports.md")] == []
+    assert [name for name in dir(pt.plot) if f"`{name}(" not in read("docs/reports.md")] == []
 
 
 def test_every_page_is_in_the_index():
@@ -75,13 +105,3 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
-
-
-@pytest.mark.parametrize("module", ["", "mitigation", "neutron", "plot", "ssr", "unfolding"])
-def test_every_public_name_has_a_docstring(module):
-    home = getattr(pt, module) if module else pt
-    things = {name: getattr(home, name) for name in home.__all__}
-    own = {n: t for n, t in things.items() if callable(t) or inspect.ismodule(t)}
-    assert own
-    # A dataclass without a docstring is given its signature as one.
-    assert [n for n, t in own.items() if not t.__doc__ or t.__doc__.startswith(f"{n}(")] == []

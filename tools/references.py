@@ -1,7 +1,10 @@
-"""Gather the "Findings" and "Limits" tables of the manual's pages into two reference pages."""
+"""Write the parts of the manual that are gathered: the findings, the limits and the plots."""
 
+import inspect
 import re
 from pathlib import Path
+
+from pertinent import plot
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 PREAMBLES = {
@@ -36,6 +39,27 @@ def gathered(heading: str) -> str:
     return "\n".join(parts)
 
 
+def with_plots(page: str) -> str:
+    """The page with its table of plots made afresh, from the first sentence of each docstring."""
+    rows = ["| Function | Draws |", "|---|---|"]
+    for name in dir(plot):
+        function = getattr(plot, name)
+        takes = inspect.signature(function).parameters.values()
+        needed = ", ".join(p.name for p in takes if p.kind is p.POSITIONAL_OR_KEYWORD)
+        sentence = re.split(r"(?<=\.) ", " ".join(function.__doc__.split()))[0].removesuffix(".")
+        rows.append(f"| `{name}({needed})` | {sentence} |")
+    table = "\n".join(["", *rows, "", ""])
+    between = r"(?<=from the docstrings -->\n).*?(?=<!-- end of plots)"
+    return re.sub(between, lambda _: table, page, flags=re.DOTALL)
+
+
+def pages() -> dict[Path, str]:
+    """What each page that is gathered, wholly or in part, should hold."""
+    reports = DOCS / "reports.md"
+    whole = {DOCS / f"{heading.lower()}.md": gathered(heading) for heading in PREAMBLES}
+    return whole | {reports: with_plots(reports.read_text(encoding="utf-8"))}
+
+
 if __name__ == "__main__":
-    for name in PREAMBLES:
-        (DOCS / f"{name.lower()}.md").write_text(gathered(name), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
