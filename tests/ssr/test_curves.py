@@ -88,6 +88,14 @@ def test_it_follows_the_data_up_to_the_ends(norm):
     assert ssr.curve(None, peak, norm=norm).values[7] > -4
 
 
+def test_a_spline_does_not_swing_out_between_close_points():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        x = rng.uniform(0, 2 * np.pi, 1000)
+        fit = ssr.curve(x, 4 * np.sin(x) + rng.normal(size=1000), norm="l2")
+        assert np.abs(fit.values - 4 * np.sin(x)).max() < 1.5
+
+
 def test_prescribed_ends_belong_to_the_lowest_and_highest_x():
     x, y = noisy_sine(4)
     for sign in (1, -1):

@@ -33,6 +33,7 @@ _Fit = TypeVar("_Fit")
 FEWEST_POINTS = 8
 _ZERO = 1e-12  # in units of the curve's range, as is the tolerance
 _TOLERANCE = 1e-8
+_ROUNDING_SWEEPS = 20
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -142,6 +143,13 @@ def curve(
         start = running_median(observed, width)
         for end, way in zip(ends, (1, -1), strict=True):
             _lead_in(positions[::way], start[::way], end, min(width // 2, len(y) // 2 - 1))
+        if norm == "l2":
+            # A step of the median between two close points would be held, and a spline through
+            # it would swing far out.
+            start = _relaxed(
+                positions, observed, start, "l1", constraint, threshold, _ROUNDING_SWEEPS,
+                settle=False,
+            )[0]  # fmt: skip
         mu, signs, used, converged = _relaxed(
             positions, observed, start, norm, constraint, threshold, sweeps, settle=True
         )

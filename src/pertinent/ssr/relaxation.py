@@ -5,6 +5,7 @@ thousands of sweeps would only creep toward a straight line (L1) or a spline (L2
 moves such a stretch there in one step, and stops where a change of sign is refused.
 """
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -130,35 +131,30 @@ def _toward_spline(
 @compiled
 def _advance(
     low: int, high: int, y: Array, mu: Array, step: Array, rule: Rule,
-    signs: Array, sums: Array, awake: Array, tolerance: float, crossing: Array, when: Array,
+    signs: Array, sums: Array, awake: Array, tolerance: float,
 ) -> tuple[int, bool]:  # fmt: skip
     """Go along `step` until a change of sign is refused. Gives that point (or −1), and `moved`."""
-    margin, count = 2 * rule.zero, 0
-    for i in range(low + 1, high):
-        if step[i] != 0 and _sign(y[i] - mu[i] - step[i], rule.zero) != signs[i]:
-            crossing[count] = i
-            when[count] = max(abs(y[i] - mu[i]) - margin, 0.0) / abs(step[i])
-            count += 1
-    blocker, fraction, flipped = -1, 1.0, 0
-    while flipped < count:
-        first = flipped
-        for other in range(flipped + 1, count):
-            if when[other] < when[first]:
-                first = other
-        i, moment = crossing[first], when[first]
-        crossing[first], when[first] = crossing[flipped], when[flipped]
-        crossing[flipped] = i
+    margin = 2 * rule.zero
+    crossings = [
+        (max(abs(y[i] - mu[i]) - margin, 0.0) / abs(step[i]), i)
+        for i in range(low + 1, high)
+        if step[i] != 0 and _sign(y[i] - mu[i] - step[i], rule.zero) != signs[i]
+    ]
+    heapq.heapify(crossings)
+    blocker, fraction, flipped = -1, 1.0, [0][:0]
+    while crossings:
+        moment, i = heapq.heappop(crossings)
         new = _sign(y[i] - mu[i] - step[i], rule.zero)
         if not _admits(i, new, signs, sums, rule):
             blocker, fraction = i, moment
             break
         _flip(i, new, signs, sums, awake, rule.reach)
-        flipped += 1
+        flipped.append(i)
     largest = 0.0
     for i in range(low + 1, high):
         mu[i] += fraction * step[i]
         largest = max(largest, abs(step[i]))
-    for i in crossing[:flipped]:
+    for i in flipped:
         # Points that cross at the very moment of the stop must end on their new side.
         if _sign(y[i] - mu[i], rule.zero) != signs[i]:
             mu[i] = y[i] - signs[i] * margin
@@ -171,7 +167,7 @@ def _advance(
 @compiled
 def _settle(
     y: Array, mu: Array, x: Array, bending: Array, rule: Rule, signs: Array, sums: Array,
-    held: Array, awake: Array, tolerance: float, step: Array, crossing: Array, when: Array,
+    held: Array, awake: Array, tolerance: float, step: Array,
 ) -> bool:  # fmt: skip
     """Move each stretch that is awake toward its limit. Says whether any moved."""
     last, spline = len(y) - 1, len(bending) > 0
@@ -192,9 +188,7 @@ def _settle(
                 _toward_spline(low, high, mu, bending, held, step, factor)
             else:
                 _toward_line(low, high, mu, x, step)
-            blocker, moved = _advance(
-                low, high, y, mu, step, rule, signs, sums, awake, tolerance, crossing, when
-            )
+            blocker, moved = _advance(low, high, y, mu, step, rule, signs, sums, awake, tolerance)
             any_moved |= moved
         if blocker >= 0:
             held[blocker] = True
@@ -217,7 +211,7 @@ def relax(
     signs, sums = np.zeros(n, np.int8), np.zeros(n, np.int32)
     held = np.zeros(n, np.bool_)
     awake = np.full(n, 2, np.int8)  # the sweeps left before a point is left alone
-    step, crossing, when = np.zeros(n), np.zeros(n, np.int64), np.zeros(n)
+    step = np.zeros(n)
     for i in range(n):
         _flip(i, _sign(y[i] - mu[i], rule.zero), signs, sums, awake, rule.reach)
     for sweep in range(sweeps):
@@ -226,9 +220,7 @@ def relax(
             awake[:] = 2
             continue
         if settle:
-            moved |= _settle(
-                y, mu, x, bending, rule, signs, sums, held, awake, tolerance, step, crossing, when
-            )
+            moved |= _settle(y, mu, x, bending, rule, signs, sums, held, awake, tolerance, step)
         if not moved:
             return sweep + 1, True
         if settle:
