@@ -13,7 +13,7 @@ DATA = pt.Measurement([5.0, 7.0, 4.0], np.eye(3) + 0.5, bins=[0, 1, 2, 3])
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "d.csv").write_text("x,y,error\n1,500,40\n2,600,40\n")
-    (tmp_path / "cov.csv").write_text("2,0\n0,2\n")
+    (tmp_path / "cov.csv").write_text("2.0,0\n0,2.0\n")
     return tmp_path
 
 

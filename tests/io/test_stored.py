@@ -1,9 +1,9 @@
-import ast
 import json
-from collections import Counter
+import pkgutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ import pertinent as pt
 from benchmarks.validation import releases
 from pertinent.core.records import Record
 from pertinent.io import stored
+from pertinent.io.stored_names import HOME_OF, descendants, is_storable
 
 
 def assert_equal(one, other):
@@ -98,10 +99,23 @@ def test_only_our_records_are_written():
 
 
 def test_each_record_can_be_found_by_its_name():
-    trees = (ast.parse(path.read_text("utf-8")) for path in Path(pt.__file__).parent.rglob("*.py"))
-    classes = [node for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
-    records = {"Record"}
-    for _ in range(6):
-        found = [c.name for c in classes if records & {ast.unparse(base) for base in c.bases}]
-        records.update(found)
-    assert [name for name, count in Counter(found).items() if count > 1] == []
+    for module in pkgutil.walk_packages(pt.__path__, "pertinent."):
+        if module.name.split(".")[1] not in ("__main__", "analysis", "cli", "plot", "report"):
+            import_module(module.name)
+    kinds = {kind for kind in descendants(Record) if is_storable(kind)}
+    homes = sorted((k.__name__, k.__module__) for k in kinds if not k.__name__.startswith("_"))
+    assert homes == sorted(HOME_OF.items()), "correct the table in io/stored_names.py"
+
+
+@pytest.mark.parametrize("name", ["this", "this.s", "pertinent.cli", "InputError", "Files"])
+def test_a_name_in_a_file_is_never_imported(name):
+    text = stored.dumps(pt.Measurement([3.5], 1.0)).replace("Measurement", name)
+    before = set(sys.modules)
+    with pytest.raises(pt.InputError, match="does not know"):
+        stored.loads(text, "t")
+    assert set(sys.modules) == before
+
+
+def test_indenting_a_file_does_no_harm():
+    text = json.dumps(json.loads(stored.dumps(pt.Measurement([3.5], 1.0))), indent=2)
+    assert stored.loads(text, "t").values == [3.5]

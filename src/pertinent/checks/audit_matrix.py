@@ -24,7 +24,11 @@ def findings(measurement: Measurement, thorough: bool) -> list[Finding]:
     filled = np.flatnonzero(measurement.errors > 0)
     if len(measurement) > MOST_AUDITED or filled.size < 2:
         return found
-    if covariance.full or covariance.low_rank:
+    # Many points under a few shifts need no dense matrix to show that they have full rank.
+    shifted = covariance.low_rank and (
+        filled.size <= _MOST_GUARDED or covariance.rank < filled.size
+    )
+    if covariance.full or shifted:
         constraint = []
         if thorough or (len(measurement) <= _MOST_GUARDED and _has_small_eigenvalue(measurement)):
             values, vectors = np.linalg.eigh(covariance.correlation()[np.ix_(filled, filled)])
@@ -136,7 +140,7 @@ def _unconstrained(measurement: Measurement) -> list[Finding]:
     covariance = measurement.covariance()
     for way, weights in _weightings(measurement).items():
         total = float(weights @ measurement.values)
-        error = float(np.sqrt(max(weights @ covariance.dot(weights), 0)))
+        error = float(np.sqrt(max(float(weights @ covariance.dot(weights)), 0.0)))
         if (
             len(measurement) > 3
             and abs(total - 1) < min(1e-3, error / 30)
@@ -145,8 +149,7 @@ def _unconstrained(measurement: Measurement) -> list[Finding]:
             message = (
                 f"The {way} of the values is {total:.5g}, so they look normalised, yet the "
                 f"covariance gives it an error of {error:.2g} where it should have none. Normalise "
-                "a model in "
-                "the same way, and count one degree of freedom fewer."
+                "a model in the same way, and count one degree of freedom fewer."
             )
             return [Finding("normalised_but_not_singular", "warning", message, {"error": error})]
     return []
@@ -158,8 +161,7 @@ def _rank(measurement: Measurement, values: Array) -> list[Finding]:
     if rank < count:
         message = (
             f"The covariance has rank {rank} for {count} bins, as far as its digits tell. The "
-            "other "
-            "directions are left out of χ² and ndf. Check that no source is missing."
+            "other directions are left out of χ² and ndf. Check that no source is missing."
         )
         return [Finding("singular_covariance", "warning", message, figures)]
     if values[0] < 1e-8 * values[-1]:

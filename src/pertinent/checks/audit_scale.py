@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pertinent.core.arrays import Array
-from pertinent.core.findings import Finding
+from pertinent.core.findings import Finding, Severity
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Matrix, Shared
 
@@ -58,8 +58,7 @@ def _against_quoted(measurement: Measurement) -> Finding | None:
             f"The quoted errors are {'' if steady else 'about '}{factor:.3g} times the square root "
             "of the covariance's diagonal, so the two are in different units. If the quoted errors "
             f"are right, multiply the covariance by {factor * factor:.3g} (the key "
-            "covariance_scale). "
-            "If the covariance is right, leave them out (quoted = false)."
+            "covariance_scale). If the covariance is right, leave them out (quoted = false)."
         )
         return Finding("error_scale", "error", message, figures | {"factor": factor})
     worst = int(used[np.abs(np.log(ratio)).argmax()])
@@ -134,8 +133,8 @@ def _correlations(measurement: Measurement, certain: bool) -> Finding | None:
                 f"{'holds' if certain or absurd else 'may hold'} correlations. If so, give it as "
                 "correlation, together with the errors."
             )
-            severity = "error" if certain or absurd else "warning"
-            return Finding("correlation_as_covariance", severity, message, {"source": name})  # type: ignore[arg-type]
+            severity: Severity = "error" if certain or absurd else "warning"
+            return Finding("correlation_as_covariance", severity, message, {"source": name})
     return None
 
 
@@ -174,5 +173,5 @@ def _against_values(measurement: Measurement) -> Finding | None:
         f"different units. Errors {factor:.0e} times as large, which is a covariance_scale of "
         f"{factor * factor:.0e}, would be near a tenth of the values. Look up the units{hint}."
     )
-    severity = "warning" if 5 <= low < 1e6 else "error"
-    return Finding("error_scale", severity, message, {"factor": factor, "relative_error": typical})  # type: ignore[arg-type]
+    severity: Severity = "warning" if 5 <= low < 1e6 else "error"
+    return Finding("error_scale", severity, message, {"factor": factor, "relative_error": typical})

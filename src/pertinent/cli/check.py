@@ -87,12 +87,12 @@ def _analysed(path: Path, data: Path | None) -> dict[str, Any]:
 
 
 def _read(file: str, keys: dict[str, Any], everything: bool) -> dict[str, Any]:
-    from pertinent.core.errors import InputError
+    from pertinent.io.document import Unsettled
     from pertinent.io.files import Files
     from pertinent.io.reading import read_from
     from pertinent.io.stored_file import StoredFile
 
-    spelling = {key: keys.get(key) for key in ("separator", "decimal", "header")}
+    spelling: dict[str, Any] = {key: keys.get(key) for key in ("separator", "decimal", "header")}
     with Files(**spelling) as files:
         document, name = files.locate(file)
         if name is not None or set(keys) - set(spelling):
@@ -104,11 +104,11 @@ def _read(file: str, keys: dict[str, Any], everything: bool) -> dict[str, Any]:
         if document.has("throw_1"):
             click.echo("\nThese are NUISANCE throws, which pertinent.read gives as Universes.")
             return {}
-        document.verify()
         click.echo()
         try:
             return {document.path.name: read_from(files, file, keys)}
-        except InputError as error:
+        except Unsettled as error:
+            document.verify()
             click.echo(f"Not audited, since it does not make one measurement by itself. {error}")
             return {}
 

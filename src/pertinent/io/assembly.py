@@ -16,11 +16,11 @@ from pertinent.core.parsing import index_for
 from pertinent.core.smearing import Smearing
 from pertinent.core.sources import Matrix
 from pertinent.io.attached import record_findings, whole_record
-from pertinent.io.disk import PathLike
-from pertinent.io.document import Document, Item
+from pertinent.io.disk import PathLike, about
+from pertinent.io.document import Document, Item, Unsettled
 from pertinent.io.files import Files
-from pertinent.io.keys import Keys, SmearingKeys, indices
-from pertinent.io.loader import Loader, about, is_reference, references
+from pertinent.io.keys import Keys, SmearingKeys, amended, indices
+from pertinent.io.loader import Loader, is_reference, references
 from pertinent.io.rows import concatenated, taken
 from pertinent.io.table import split_unit
 from pertinent.io.table_roles import identifier
@@ -154,12 +154,7 @@ def _with_defaults(own: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
         keys["sources"] = dict(own["sources"])
         for name, source in given["sources"].items():
             own_source = own["sources"].get(name)
-            amends = (
-                own_source
-                and isinstance(source, Mapping)
-                and not {"errors", "covariance", "shifts"} & set(source)
-            )
-            keys["sources"][name] = {**own_source, **source} if amends else source
+            keys["sources"][name] = amended(own_source, source)
             if own_source and source is False:
                 del keys["sources"][name]
                 keys.pop("quoted", None)
@@ -174,7 +169,7 @@ def _build(loader: Loader, all_keys: Mapping[str, Any], given: Mapping[str, Any]
     rows = loader.rows
     sources, quoted = SourceBuilder(loader, keys).build()
     if not sources:
-        raise InputError(
+        raise Unsettled(
             f"{rows.label} stores no errors, and none are made up. Give errors, covariance or "
             "sources, or say counts = true if the values are counts."
         )

@@ -33,9 +33,9 @@ def record_findings(rows: Item) -> list[Finding]:
         return []
     message = (
         f"{rows.label} was read from its plain numbers, since they or the keys differ from the "
-        "whole "
-        "record stored with them. Sources that followed the prediction, through an unfolding, "
-        "counts or slopes, are now fixed at the data. To keep them, read it without keys."
+        "whole record stored with them. Sources that followed the prediction, through an "
+        "unfolding, counts or slopes, are now fixed at the data. To keep them, read it "
+        "without keys."
     )
     return [Finding("record_not_used", "warning", message)]
 

@@ -18,6 +18,8 @@ _NUMBER = (
 NUMBER = re.compile(rf"{_NUMBER}\s?%?", re.IGNORECASE)
 PAIR = re.compile(rf"({_NUMBER})\s*(±|\+/?-|-|–|to)\s*({_NUMBER}\s?%?)", re.IGNORECASE)
 MISSING = re.compile(r"|[-–—?.]+|nan?|n/a|n\.a\.|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
+SHEET_ERROR = r"#(?:N/A|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)"
+COMMENT = re.compile(rf'"?(?!{SHEET_ERROR})(?:#|//|%|!)[#%!/\s]*')
 _WORDY = re.compile(r"[^\W\d_]{3}|^(?![-+−.,\d])(?!.*[.,]\d)")
 _GROUPED = {
     mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:\{other}\d+)?\s?%?")

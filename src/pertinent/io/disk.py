@@ -53,6 +53,13 @@ def decoded(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
+def read_text(path: Path) -> str:
+    """The text of a file, with lines that end in ``\\n``."""
+    with reading(path, "text"):
+        text = decoded(checked(path).read_bytes())
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 @contextmanager
 def reading(what: object, kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into one line."""
@@ -67,6 +74,17 @@ def reading(what: object, kind: str) -> Iterator[None]:
         raise InputError(
             f"{what} is cut short, damaged, or not {kind} ({cause}). Copy or export it again."
         ) from error
+
+
+@contextmanager
+def about(what: object) -> Iterator[None]:
+    """Put `what` before the message of an error that does not name it."""
+    try:
+        yield
+    except InputError as error:
+        if str(what) not in str(error):
+            error.args = (f"{what}: {error}",)
+        raise
 
 
 @contextmanager

@@ -23,6 +23,10 @@ _DENSITY = re.compile(
 )
 
 
+class Unsettled(InputError):
+    """The file is sound, but it takes a name or a key to make one measurement of it."""
+
+
 @dataclass(frozen=True)
 class Errors:
     """Errors as a file stores them: signed changes up and down, NaN for a side that is absent.
@@ -130,7 +134,7 @@ class Document:
             raise InputError(f"{self.path} holds no {kind}. Check that it was written to the end.")
         if name is None:
             if len(names) > 1:
-                raise InputError(
+                raise Unsettled(
                     f"{self.path} holds {listed(map(repr, names))}. Name one, as in "
                     f"'{self.path.name}:{names[0]}'."
                 )

@@ -12,7 +12,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError, listed, unknown
 from pertinent.io import hepdata_matrix
 from pertinent.io.disk import decoded, reading
-from pertinent.io.document import UNLABELLED, Document, Errors, Item, Wanted
+from pertinent.io.document import UNLABELLED, Document, Errors, Item, Unsettled, Wanted
 from pertinent.io.hepdata_store import INDEX, Store
 from pertinent.io.hepdata_table import DataTable, Variable
 from pertinent.io.table import matching
@@ -122,7 +122,7 @@ class Submission(Document):
             if len(chosen) == 1:
                 return chosen[0]
             example = f"{table.label}{':' if table.label == self.title else '/'}1"
-            raise InputError(
+            raise Unsettled(
                 f"{table.label} has the variables {listed(repr(v.name) for v in every)}. Choose "
                 f"one by its name or its number from 1, as in '{example}'."
             )

@@ -14,6 +14,7 @@ from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
 from pertinent.io import cells
+from pertinent.io.disk import about
 from pertinent.io.document import UNLABELLED, Errors, Item, is_density
 from pertinent.io.hepdata_matrix import positions
 from pertinent.io.table_roles import boxes, identifier
@@ -203,7 +204,8 @@ class DataTable:
             )
             for label, e in variable.errors().items()
         }
-        bins, x = self._places(present)
+        with about(self.label):
+            bins, x = self._places(present)
         return Item(
             self.label,
             values[present],

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from numbers import Real
 from typing import Any, Self, get_args
 
@@ -23,17 +24,22 @@ class _Keys:
     @classmethod
     def of(cls, given: Mapping[str, Any], inside: str = "") -> Self:
         """The keys in `given`, checked. `inside` names the table in messages."""
-        known = {field.name: field.type for field in fields(cls)}  # type: ignore[arg-type]
+        known = _kinds(cls)  # type: ignore[arg-type]
         where = f"In {inside}: " if inside else ""
         for key, value in given.items():
             if key not in known:
                 raise InputError(f"{where}{unknown('key', key, known)}")
-            kind = (get_args(known[key]) or [known[key]])[0]
+            kind = known[key]
             if value is not None and kind in _IN_WORDS and not _is(value, kind):
                 raise InputError(f"{where}{key} should be {_IN_WORDS[kind]}, not {value!r}.")
             if key in _CHOICES and value not in (None, *_CHOICES[key]):
                 raise unknown(f"value of {key}", value, _CHOICES[key])
         return cls(**{key: value for key, value in given.items() if value is not None})
+
+
+@cache
+def _kinds(keys: type) -> dict[str, Any]:
+    return {field.name: (get_args(field.type) or [field.type])[0] for field in fields(keys)}
 
 
 def _is(value: object, kind: type) -> bool:
@@ -59,6 +65,7 @@ class SourceKeys(_Keys):
     shared: bool | None = None
     relative: bool = False
     percent: bool = False
+    proportional: bool = False
     scale: float | None = None
 
 
@@ -87,6 +94,7 @@ class Keys(_Keys):
     quoted: Any = None
     relative: bool = False
     percent: bool = False
+    proportional: bool = False
     asymmetric: str = "rms"
     counts: bool = False
     variances: Any = None
@@ -104,6 +112,13 @@ class Keys(_Keys):
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
+
+
+def amended(own: Mapping[str, Any] | None, given: Any) -> Any:
+    """The keys of a source. Those that bring no numbers of their own add to the file's."""
+    if own and isinstance(given, Mapping) and not {"errors", "covariance", "shifts"} & set(given):
+        return {**own, **given}
+    return given
 
 
 def indices(given: Any, size: int, key: str) -> Any:

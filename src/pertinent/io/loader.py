@@ -1,8 +1,7 @@
 """The arrays that keys name, brought into the order of a measurement's values."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from pertinent.core.arrays import Array, numbers
 from pertinent.core.binning import Bins, as_bins
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
+from pertinent.io.disk import about
 from pertinent.io.document import Document, Item, Wanted, shape_in_words
 from pertinent.io.files import Files
 from pertinent.io.rows import concatenated
@@ -28,17 +28,6 @@ def references(given: object) -> list[Any] | None:
     if isinstance(given, list | tuple) and given and all(map(is_reference, given)):
         return list(given)
     return [given] if is_reference(given) else None
-
-
-@contextmanager
-def about(what: object) -> Iterator[None]:
-    """Put `what` before the message of an error that does not name it."""
-    try:
-        yield
-    except InputError as error:
-        if str(what) not in str(error):
-            error.args = (f"{what}: {error}",)
-        raise
 
 
 class Loader:

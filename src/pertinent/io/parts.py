@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pertinent.core.arrays import Array
+from pertinent.core.arrays import Array, divide, require
 from pertinent.core.errors import InputError
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Independent, Matrix, Prediction, Shared, Source
@@ -53,10 +53,27 @@ def _parts(name: str, source: Source, values: Array) -> Iterator[Part]:
         yield Part(name, "error", np.sqrt(covariance.diagonal()), relative)
 
 
+def proportional(name: str, source: Source, values: Array) -> Source:
+    """A source in the units of the values, as the fractions of them that it is."""
+    if source.motion != "fixed":
+        return source
+    each = list(_parts(name, source.fitted(values.shape, name), values))
+    sizes = [p.numbers.diagonal() if p.kind == "covariance" else p.numbers for p in each]
+    remedy = f"The source {name!r} cannot be proportional to it. Leave that bin out of the file."
+    require((values != 0) | ~np.any(sizes, axis=0), values, "the values", remedy)
+    inverse = divide(1.0, values)
+    if each[0].kind == "covariance":
+        return Matrix(each[0].numbers * np.outer(inverse, inverse), relative=True)
+    if each[0].kind == "error":
+        return Independent(each[0].numbers * np.abs(inverse), relative=True)
+    return Shared(np.stack([part.numbers * inverse for part in each], axis=1), relative=True)
+
+
 def distinct_columns(measurement: Measurement) -> dict[str, Array]:
     """The named points, without an x that only repeats another column."""
     columns = dict(measurement.columns)
-    if len(columns) == 2 and "x" in columns and np.array_equal(*columns.values()):
+    others = [column for name, column in columns.items() if name != "x"]
+    if len(columns) == 2 and len(others) == 1 and np.array_equal(columns["x"], others[0]):
         del columns["x"]
     return columns
 

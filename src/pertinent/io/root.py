@@ -14,8 +14,9 @@ from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError
 from pertinent.io import root_objects
 from pertinent.io.disk import checked, reading
-from pertinent.io.document import Document, Item, Wanted, shape_in_words
+from pertinent.io.document import Document, Item, Unsettled, Wanted, shape_in_words
 from pertinent.io.table import matching
+from pertinent.io.table_roles import boxes
 
 MOST_DEPTH = 50
 # What we write beside a measurement called NAME.
@@ -136,7 +137,7 @@ class RootFile(Document):
                     thing.keys() if _is_folder(thing) or is_tree(thing) else list(_members(thing))
                 )
                 first = f", as in '{name}/{inside[0].split(';')[0]}'" if inside else ""
-                raise InputError(f"{label} holds other objects. Name one of them{first}.")
+                raise Unsettled(f"{label} holds other objects. Name one of them{first}.")
             if hasattr(thing, "array"):
                 return Item(label, branch_values(thing, label))
             return root_objects.convert(thing, label, flow)
@@ -173,7 +174,9 @@ class RootFile(Document):
             offset = here + OFFSET if name + OFFSET in self.top else None
             keys["smearing"] = {"matrix": here + SMEARING, "offset": offset}
         if name + BINS in self.top:
-            keys["bins"] = here + BINS
+            corners = self.item(name + BINS)
+            axes = corners.histogram.member("fTitle").split(", ")
+            keys["bins"] = boxes(corners.values[:, 0::2], corners.values[:, 1::2], axes)
         if name + POINTS in self.top:
             keys["x"] = {axis: f"{here}{POINTS}/{axis}" for axis in _keys(self.top[name + POINTS])}
         bins = (

@@ -8,7 +8,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
-from pertinent.io.document import UNLABELLED, Errors, Item, is_density
+from pertinent.io.document import UNLABELLED, Errors, Item, Unsettled, is_density
 
 _POLY_FLOW = 9  # a TH2Poly keeps the nine regions around its bins before them
 
@@ -33,7 +33,7 @@ def convert(thing: Any, label: str, flow: str | None = "drop") -> Item:
         return Item(label, _floats(thing, "fElements"))
     if kind.startswith("TParameter<"):
         return Item(label, _floats(thing, "fVal"))
-    raise InputError(
+    raise Unsettled(
         f"{label} is a {kind}. Name a histogram, graph, matrix, vector or branch; "
         "`pertinent check FILE` lists them."
     )

@@ -59,13 +59,13 @@ def _objects(name: str, data: Measurement) -> dict[str, Any]:
         if bins is not None:
             corners = np.stack([bins.low, bins.high], axis=-1).reshape(len(bins), -1)
             found[name + root.BINS] = _histogram(
-                corners, titles=["bin", f"low and high of {', '.join(bins.names)}"]
+                corners, titles=["bin", "low and high of each axis", ", ".join(bins.names)]
             )
     for axis, column in data.columns.items():
         found[f"{name}{root.POINTS}/{_legal(axis, set())}"] = _histogram(
             column, titles=["bin", axis]
         )
-    index = "bin" if not on_grid or len(data.bins.shape) == 1 else "bin, last axis fastest"  # type: ignore[union-attr]
+    index = "bin" if not on_grid or bins is None or bins.ndim == 1 else "bin, last axis fastest"
     if len(data) <= MOST_TOTAL:
         found[f"{name}_covariance"] = _histogram(data.covariance().dense(), titles=[index, index])
     labels: set[str] = set()

@@ -13,8 +13,8 @@ from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.io.cells import to_numbers
-from pertinent.io.disk import checked, decoded, reading
-from pertinent.io.document import UNLABELLED, Document, Errors, Item, shape_in_words
+from pertinent.io.disk import read_text
+from pertinent.io.document import UNLABELLED, Document, Errors, Item, Unsettled, shape_in_words
 
 _WIDTH = 20
 _SECTIONS = re.compile(
@@ -51,7 +51,7 @@ class SammyFile(Document):
         settled = {"errors", "covariance", "correlation"} & set(keys)
         data = self._partner if self._is_idc else self
         if data is None:
-            raise InputError(
+            raise Unsettled(
                 f"{self.path} holds a covariance but no values. Read the .twenty file, and give "
                 "this one as its covariance."
             )
@@ -104,11 +104,6 @@ class SammyFile(Document):
         return index
 
 
-def _text(path: Path) -> str:
-    with reading(path, "a SAMMY file"):
-        return decoded(checked(path).read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
-
-
 def _numbers(words: list[str], where: str) -> Array:
     values = to_numbers(words, ".")
     if np.isnan(values).any():
@@ -120,7 +115,7 @@ def _numbers(words: list[str], where: str) -> Array:
 
 def _twenty(path: Path) -> dict[str, Array]:
     words: list[str] = []
-    for number, line in enumerate(_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         row = line.partition("#")[0].split()
         if row and len(row) != 3 and len(line.rstrip()) > 2 * _WIDTH:
             # Numbers that fill their twenty characters have no space between them.
@@ -138,7 +133,7 @@ def _twenty(path: Path) -> dict[str, Array]:
 
 
 def _idc(path: Path) -> dict[str, Array]:
-    parts = _SECTIONS.split(re.sub(r"#.*", "", _text(path)))
+    parts = _SECTIONS.split(re.sub(r"#.*", "", read_text(path).replace("\xa0", " ")))
     titles = [title.lower().replace("partial", "free") for title in parts[1::3]]
     bodies = {title: body.split() for title, body in zip(titles, parts[3::3], strict=True)}
     declared = re.search(r"\d+", parts[2]) if titles[:1] == ["number of data"] else None

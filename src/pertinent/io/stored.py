@@ -10,10 +10,9 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, fields
-from importlib import import_module
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from pertinent.core.arrays import Array, frozen
 from pertinent.core.errors import InputError
 from pertinent.core.records import Record
 from pertinent.io.disk import reading
+from pertinent.io.stored_names import is_storable, record_class
 
 VERSION = 1
 MOST_DEPTH = 100
@@ -37,12 +37,12 @@ def dumps(thing: Any) -> str:
         "format": "pertinent",
         "version": VERSION,
         "written_by": pertinent.__version__,
-        "crc32": zlib.crc32(content.encode()),
+        "crc32": _checksum(content),
     }
     return f'{json.dumps(head)[:-1]}, "content":\n{content}}}\n'
 
 
-def loads(text: str | bytes, label: object) -> Any:
+def loads(text: str, label: object) -> Any:
     """What `dumps` was given. Lists come back as tuples, and arrays are read-only."""
     with reading(label, "a JSON file of Pertinent's"):
         try:
@@ -60,12 +60,20 @@ def loads(text: str | bytes, label: object) -> Any:
                 f"{VERSION}. Upgrade Pertinent."
             )
         thing = _Decoder(label).decode(whole["content"], 0)
-        if zlib.crc32(_compact(whole["content"]).encode()) != whole["crc32"]:
+        as_written = text.partition("\n")[2].removesuffix("}\n")
+        # Indenting a file changes its text, and not its content.
+        if whole["crc32"] != _checksum(as_written) and whole["crc32"] != _checksum(
+            _compact(whole["content"])
+        ):
             raise InputError(
                 f"{label} was changed after it was written: its checksum does not match. "
                 "Use the original file, or write it again."
             )
         return thing
+
+
+def _checksum(content: str) -> int:
+    return zlib.crc32(content.encode())
 
 
 def _compact(content: Any) -> str:
@@ -111,7 +119,7 @@ class _Encoder:
 
     def _record(self, record: Record, depth: int) -> dict[str, Any]:
         kept = record.stored()
-        if not _is_ours(type(kept)):
+        if not is_storable(type(kept)):
             raise InputError(
                 f"A file cannot hold your own class {type(kept).__name__}. Replace it with one of "
                 "Pertinent's."
@@ -148,7 +156,6 @@ class _Decoder:
     def __init__(self, label: object) -> None:
         self._label = label
         self._built: dict[int, Any] = {}
-        self._classes: dict[str, type[Record]] = {}
 
     def decode(self, node: Any, depth: int) -> Any:
         if depth > MOST_DEPTH:
@@ -168,43 +175,18 @@ class _Decoder:
 
     def _record(self, node: dict[str, Any], depth: int) -> Record:
         name = node["$record"]
-        if name not in self._classes:
-            self._classes[name] = _record_class(name, self._label)
-        kind = self._classes[name]
+        if (kind := record_class(name)) is None:
+            raise InputError(
+                f"{self._label} holds a {name[:40]!r}, which this Pertinent does not know. "
+                "Upgrade Pertinent."
+            )
         content = {key: self.decode(part, depth + 1) for key, part in node["fields"].items()}
-        # A field that is newer than the file takes its default.
-        defaults = {f.name: f.default for f in fields(kind) if f.default is not MISSING}
-        if wrong := {f.name for f in fields(kind)} ^ {*content, *defaults}:
-            raise ValueError(f"the field {min(wrong)!r} of a {name} is missing or unknown")
-        return kind.assemble(**(defaults | content))
-
-
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith("pertinent.")
-
-
-def _descendants(kind: type[Record]) -> Iterator[type[Record]]:
-    for child in kind.__subclasses__():
-        yield child
-        yield from _descendants(child)
-
-
-def _record_class(name: str, label: object) -> type[Record]:
-    """The record class of this package that is called `name`, whichever module holds it now."""
-
-    def loaded() -> type[Record] | None:
-        return next((k for k in _descendants(Record) if k.__name__ == name and _is_ours(k)), None)
-
-    if loaded() is None and name.isidentifier():
-        # Importing every module to find it would load Numba and Matplotlib.
-        root = Path(pertinent.__file__).parent
-        for source in root.rglob("*.py"):
-            if f"\nclass {name}(".encode() in source.read_bytes():
-                parts = source.relative_to(root.parent).with_suffix("").parts
-                import_module(".".join(parts).removesuffix(".__init__"))
-    kind = loaded()
-    if kind is None:
-        raise InputError(
-            f"{label} holds a {name[:40]!r}, which this Pertinent does not know. Upgrade Pertinent."
-        )
-    return kind
+        known = {field.name: field for field in fields(kind)}
+        for key in known.keys() ^ content.keys():
+            # A field that is newer than the file takes its default.
+            field = known.get(key)
+            if field is None or (field.default is MISSING and field.default_factory is MISSING):
+                raise ValueError(f"the field {key!r} of a {name} is missing or unknown")
+            fresh = field.default_factory
+            content[key] = field.default if fresh is MISSING else fresh()
+        return kind.assemble(**content)

@@ -54,7 +54,7 @@ def shifts(errors: Errors, rule: str) -> Array:
     plus, minus = _sides(errors)
     if rule != "rms" or np.array_equal(plus, -minus):
         return symmetrised(errors, rule)
-    return np.stack([plus - minus, plus + minus], axis=-1) / 2
+    return np.stack([(plus - minus) / 2, (plus + minus) / 2], axis=-1)
 
 
 def absolute(errors: Errors, values: Array) -> Errors:

@@ -11,7 +11,7 @@ from pertinent.core.errors import InputError
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
 from pertinent.io import stored
-from pertinent.io.disk import checked, reading
+from pertinent.io.disk import read_text
 from pertinent.io.document import Document, Item, shape_in_words
 
 
@@ -20,8 +20,7 @@ class StoredFile(Document):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with reading(path, "a JSON file"):
-            self.content = stored.loads(checked(path).read_bytes(), path)
+        self.content = stored.loads(read_text(path), path)
 
     def thing(self, name: str | None) -> Any:
         """The record, array or value that `name` leads to."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import numpy as np
 
@@ -43,12 +44,13 @@ class Column:
     cells: Sequence[str] | None = None
     percent: bool = False
 
-    @property
+    @cached_property
     def numeric(self) -> bool:
         """Whether this is meant as a column of numbers, even if some are missing."""
         if self.cells is None:
             return True
-        return 2 * np.count_nonzero(~np.isnan(self.values)) >= max(sum(map(bool, self.cells)), 1)
+        numbers = int(np.count_nonzero(~np.isnan(self.values)))
+        return 2 * numbers >= max(sum(map(bool, self.cells)), 1)
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
-    @property
+    @cached_property
     def named(self) -> bool:
         """Whether the table has a header."""
         return any(column.name for column in self.columns)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The header as typed; a column without a name goes by its number."""
         return [column.name or str(i + 1) for i, column in enumerate(self.columns)]
@@ -95,7 +97,7 @@ class Table:
         if found:
             return found[0]
         count = len(self.columns)
-        if re.fullmatch(r"#?\d{1,9}", str(key)):
+        if isinstance(key, int) or re.fullmatch(r"#?\d{1,9}", key):
             number = int(str(key).lstrip("#"))
             if not 1 <= number <= count:
                 raise InputError(f"{self.label} has columns 1 to {count}, so no column {number}.")

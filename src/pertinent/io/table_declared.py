@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pertinent.core.arrays import Array
+from pertinent.core.errors import InputError
 from pertinent.io.document import Errors, Item
 from pertinent.io.table import Table
 from pertinent.io.table_roles import boxes
@@ -39,6 +40,11 @@ def declared(table: Table, chosen: int | None) -> Item | None:
     }
     keys: dict[str, Any] = {"density": bool(value[1]), "fastest": "z", "sources": {}}
     for (label, relative), columns in roles.get("covariance", {}).items():
+        if len(columns) != len(table):
+            raise InputError(
+                f"{table.label} has {len(table)} rows, but a covariance for {len(columns)}. It may "
+                "be cut short: copy it again. To leave out rows, use select."
+            )
         keys["sources"][label] = {"covariance": np.stack(columns, 1), "relative": relative}
     for matrix in each("smearing").values():
         offset = next((column[:, 0] for column in each("offset").values()), None)

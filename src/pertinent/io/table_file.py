@@ -12,14 +12,15 @@ import numpy as np
 
 from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError, listed
-from pertinent.io.cells import MISSING
-from pertinent.io.disk import checked, decoded, reading, within_archive
-from pertinent.io.document import Document, Item, Wanted, shape_in_words
+from pertinent.io.disk import checked, read_text, reading, within_archive
+from pertinent.io.document import Document, Item, Unsettled, Wanted, shape_in_words
 from pertinent.io.table import Table, matching, plain
+from pertinent.io.table_bulk import long_table, plain_table
 from pertinent.io.table_declared import declared
 from pertinent.io.table_matrix import table_matrix
 from pertinent.io.table_roles import Roles, closing_blank, is_percent
-from pertinent.io.table_text import WORKBOOKS, Dialect, text_tables, workbook_tables
+from pertinent.io.table_text import Dialect, parse_tables
+from pertinent.io.workbook import WORKBOOKS, workbook_tables
 
 
 def companion(path: Path) -> Path:
@@ -27,13 +28,30 @@ def companion(path: Path) -> Path:
     return path.with_suffix(".pertinent.json")
 
 
+def _text_tables(path: Path, dialect: Dialect) -> list[Table]:
+    """There are several if headings stand between runs of numbers."""
+    text = read_text(path)
+    start = text[:4096]
+    if start.count("\0") + start.count("\ufffd") > len(start) // 8 + 2:
+        raise InputError(
+            f"{path} is not text. Give a table, or a file whose ending tells its format: "
+            ".root, .npz, .xlsx, .yaml, .zip, .tar.gz or .json."
+        )
+    regular = plain_table(text, path.name, dialect)
+    regular = long_table(text, path.name, dialect) if regular is None else regular
+    with reading(path, "a text table"):
+        return parse_tables(text, path.name, dialect) if regular is None else [regular]
+
+
 class TableFile(Document):
     """Names are ``column`` or, among several tables, ``heading`` and ``heading/column``."""
 
     def __init__(self, path: Path, dialect: Dialect) -> None:
         super().__init__(path)
-        read = workbook_tables if path.suffix.lower() in WORKBOOKS else text_tables
+        read = workbook_tables if path.suffix.lower() in WORKBOOKS else _text_tables
         self.tables = read(path, dialect)
+        if not self.tables:
+            raise InputError(f"{path} holds no rows of numbers. Check that it is the right file.")
 
     def contents(self) -> dict[str, str]:
         if len(self.tables) > 1:
@@ -89,16 +107,10 @@ class TableFile(Document):
 
     def verify(self) -> None:
         for table in self.tables:
-            if table.ragged:
-                try:
-                    table_matrix(table, None, symmetric=True)
-                except InputError:
-                    raise InputError(table.ragged) from None
-            for number, column in enumerate(table.columns, 1):
-                typed = column.cells or ()
-                gaps = np.flatnonzero(np.isnan(column.values)) if column.numeric and typed else ()
-                if any(not MISSING.fullmatch(typed[row]) for row in gaps):
-                    table.column(number)
+            if not _is_triangle(table):
+                for number, column in enumerate(table.columns, 1):
+                    if column.numeric:
+                        table.column(number, len(table) - closing_blank(table))
 
     def has(self, name: str) -> bool:
         try:
@@ -136,6 +148,11 @@ class TableFile(Document):
         table, columns = self.locate(name)
         if columns is None and len(table) == 1 and not table.named:
             return self.item(name)
+        if table.ragged and _is_triangle(table):
+            raise Unsettled(
+                f"{table.label} is one triangle of a matrix. Give it as the covariance or "
+                "correlation of some values."
+            )
         used: set[int] = set()
         for other in taken:
             with suppress(InputError):
@@ -147,7 +164,13 @@ class TableFile(Document):
         if not (beside := companion(self.path)).is_file():
             return own
         self.paths.append(beside)
-        return replace(own, record=decoded(checked(beside).read_bytes()))
+        return replace(own, record=read_text(beside))
+
+
+def _is_triangle(table: Table) -> bool:
+    with suppress(InputError):
+        return len(table) > 2 and table_matrix(table, None, True).shape == (len(table),) * 2
+    return False
 
 
 _USUAL_NAMES = {
@@ -208,7 +231,7 @@ class ArrayFile(Document):
             # Errors in the file belong to its data, and not to whichever array was asked for.
             found = {key: found[key] for key in ("bins", "x")}
         if clash := [key for key in found if len(found[key]) > 1 and key not in keys]:
-            raise InputError(
+            raise Unsettled(
                 f"{self.path} holds {listed(map(repr, found[clash[0]]))}. Choose with {clash[0]}=."
             )
         own: dict[str, Any] = {k: f"{self.path.resolve()}:{v[0]}" for k, v in found.items() if v}

@@ -52,7 +52,7 @@ def blocks(lines: Sequence[Line], header: bool | None = None) -> list[Block]:
                 continue
             if running and any(_same(line, other) for other in found[-1].above):
                 continue  # the header, repeated on a new page
-            if not _is_row(line, labels, before, running):
+            if not _is_row(line, labels, width, before, running):
                 above.append(line)
                 before, running = line, False
                 continue
@@ -99,7 +99,9 @@ def _usual_row(lines: Sequence[Line]) -> tuple[frozenset[int], int]:
     return kinds.most_common(1)[0][0] if kinds else (frozenset(), 0)
 
 
-def _is_row(line: Line, labels: frozenset[int], before: Line | None, running: bool) -> bool:
+def _is_row(
+    line: Line, labels: frozenset[int], width: int, before: Line | None, running: bool
+) -> bool:
     words, numbers = _words(line), sum(map(cells.is_number, line.cells))
     if not numbers:
         return running and not words
@@ -109,6 +111,8 @@ def _is_row(line: Line, labels: frozenset[int], before: Line | None, running: bo
         counting = [str(i) for i in range(len(line.cells) - 1)]
         return running or list(line.cells) != ["", *counting]  # the header that pandas writes
     # A row with a word among its numbers must be reported, and not pass as a heading.
+    if len(words) == 1 < numbers and re.search(r"\d[.,]\d", line.cells[min(words)]):
+        return numbers == len(line.cells) - 1 == width - 1
     if before is None or len(before.cells) != len(line.cells):
         return False
     return 2 * numbers >= len(words - labels) + 1 and (running or all(before.cells[1:]))
@@ -131,8 +135,19 @@ def _header(block: Block, width: int) -> list[str] | None:
     if len(fitting) > 1 and all(map(_UNITS.fullmatch, fitting[0])):
         units = [unit.strip("()[]-") for unit in fitting[0]]
         return [f"{n} ({u})" if n and u else n for n, u in zip(fitting[1], units, strict=True)]
-    filled = [i for i, cell in enumerate(block.rows[0].cells[:width]) if cell][1:]
+    row = block.rows[0].cells[:width] if block.rows else "1" * width
+    filled = [i for i, cell in enumerate(row) if cell][1:]
     return next((names for names in fitting if all(names[i] for i in filled)), None)
+
+
+def _heading(block: Block) -> str:
+    return next((" ".join(filter(None, line.cells)) for line in block.above[::-1]), "")
+
+
+def header_and_heading(block: Block, width: int) -> tuple[list[str], str]:
+    """The names of `width` full columns, and the title, from the lines above them alone."""
+    block = Block([line for line in block.above if not _RULE.fullmatch("".join(line.cells))])
+    return _header(block, width) or [""] * width, _heading(block)
 
 
 def tabulate(block: Block, label: str, decimal: str | None, header: bool | None) -> Table:
@@ -154,13 +169,12 @@ def tabulate(block: Block, label: str, decimal: str | None, header: bool | None)
     columns = [
         column
         for i, (name, text) in enumerate(zip_longest(names or (), texts, fillvalue=""))
-        if any(text) and i not in joints
-        for column in _columns(name, text, decimal)
+        if (any(text) or name) and i not in joints
+        for column in _columns(name, text or [""] * len(rows), decimal)
     ]
-    heading = next((" ".join(filter(None, line.cells)) for line in block.above[::-1]), "")
     lines = [row.number for row in rows]
     columns = columns or [Column("", cells.to_numbers(texts[0], decimal), texts[0])]
-    return Table(label, columns, heading, lines, _raggedness(rows, width, label), notes)
+    return Table(label, columns, _heading(block), lines, _raggedness(rows, width, label), notes)
 
 
 def block_decimal(block: Block, label: str) -> str:

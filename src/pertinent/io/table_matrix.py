@@ -1,5 +1,7 @@
 """A matrix from a table: full, one triangle, or one element a line."""
 
+import re
+
 import numpy as np
 
 from pertinent.core.arrays import Array
@@ -9,19 +11,29 @@ from pertinent.io.table import Table
 
 MOST_ROWS = 30_000
 
+_INDEX = re.compile(r"[ij]|(row|col(umn)?|bin|index|idx)[ _]?[ijxy12]?", re.IGNORECASE)
+_COLUMN = re.compile(r"j$|col", re.IGNORECASE)
+
 
 def table_matrix(table: Table, size: int | None, symmetric: bool) -> Array:
     """The matrix in `table`. `size` is the number of rows that the caller expects, if known."""
     columns = [column for column in table.columns if column.numeric]
-    for column in columns:
-        for row in np.flatnonzero(np.isnan(column.values)):
-            if column.cells is not None and not cells.MISSING.fullmatch(column.cells[row]):
-                raise InputError(
-                    f"{table.place(row)}: {column.cells[row][:40]!r} is not a number. Correct it."
-                )
-    grid = np.stack([column.values for column in columns or table.columns], axis=1)
-    if _lists_elements(grid, size):
-        return from_elements(grid[:, 0], grid[:, 1], grid[:, 2], table.label, size, symmetric)
+    grid = np.array([column.values for column in columns or table.columns]).T
+    for row, index in np.argwhere(np.isnan(grid)).tolist() if columns else ():
+        typed = columns[index].cells
+        if typed is not None and typed[row] and not cells.MISSING.fullmatch(typed[row]):
+            raise InputError(
+                f"{table.place(row)}: {typed[row][:40]!r} is not a number. Correct it."
+            )
+    if table.named and len(columns) == 3 and not _INDEX.fullmatch(columns[0].name):
+        # The header may say that the element stands before its indices.
+        order = [1, 2, 0] if all(_INDEX.fullmatch(c.name) for c in columns[1:]) else [0, 1, 2]
+        columns, grid = [columns[i] for i in order], grid[:, order]
+    if _lists_elements(grid, size, symmetric):
+        _require_all(table, grid)
+        turned = _COLUMN.match(columns[0].name) and not _COLUMN.match(columns[1].name)
+        i, j, values = grid.T[[1, 0, 2] if turned else [0, 1, 2]]
+        return from_elements(i, j, values, table.label, size, symmetric)
     if symmetric and grid.shape == (grid.shape[1] + 1, grid.shape[1]) and _counts(grid[0]):
         grid = grid[1:]  # a header of bin numbers
     elif np.isnan(grid[0, 0]) and _counts(grid[0, 1:]) and _counts(grid[1:, 0]):
@@ -32,10 +44,14 @@ def table_matrix(table: Table, size: int | None, symmetric: bool) -> Array:
         return _from_flat(grid.ravel(), size, table.label)
     if symmetric and np.isnan(grid).any() and (triangle := _from_triangle(grid, size)) is not None:
         return triangle
+    _require_all(table, grid)
+    return grid
+
+
+def _require_all(table: Table, grid: Array) -> None:
     if np.isnan(grid).any():
         row = int(np.isnan(grid).any(axis=1).argmax()) + len(table) - len(grid)
         raise InputError(f"{table.place(row)}: an element of the matrix is missing. Fill it in.")
-    return grid
 
 
 def _counts(values: Array) -> bool:
@@ -50,12 +66,14 @@ def _has_index(table: Table, grid: Array, symmetric: bool) -> bool:
     return symmetric and grid.shape[1] == len(grid) + 1
 
 
-def _lists_elements(grid: Array, size: int | None) -> bool:
+def _lists_elements(grid: Array, size: int | None, symmetric: bool) -> bool:
     if grid.shape[1] != 3 or (len(grid) == 3 and size != 2) or len(grid) < 3:
         return False
     places = grid[:, :2]
     if not np.all((places == np.round(places)) & (places >= 0)):
         return False
+    if symmetric and size == 3 and len(grid) == 4 and _counts(grid[0]):
+        return False  # a header of bin numbers
     if size is not None:
         return len(grid) != size or bool(np.all(places[:, 0] == places[:, 1]))
     return bool(np.prod(np.ptp(places, axis=0) + 1) == len(grid))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from pertinent.core.arrays import Array
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
-from pertinent.io.document import UNLABELLED, Errors, Item, is_density
+from pertinent.io.cells import is_word
+from pertinent.io.disk import about
+from pertinent.io.document import UNLABELLED, Errors, Item, Unsettled, is_density
 from pertinent.io.table import Table, split_unit
 
 _LOW, _HIGH = (
@@ -39,11 +42,12 @@ _COUNTS = {"count", "counts", "events", "entries"}
 _INDEX = re.compile(r"(global)?(bin|index|idx|i|id|no|row|point)(number|no|index|id)?|")
 
 
-def words(name: str) -> list[str]:
+@lru_cache(4096)
+def words(name: str) -> tuple[str, ...]:
     """``"Q2High (GeV)"`` as q2, high and gev."""
     spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z])", " ", name).casefold()
     spaced = re.sub(r"(?<!\w)(\w+?\d|[a-z]{1,2}|bin|edge)(low|high|min|max)\b", r"\1 \2", spaced)
-    return re.findall(r"[^\W_]+|[%±]|[-+](?=\W*$)", spaced)
+    return tuple(re.findall(r"[^\W_]+|[%±]|[-+](?=\W*$)", spaced))
 
 
 def identifier(name: str) -> str:
@@ -70,7 +74,7 @@ def bin_names(columns: Sequence[str]) -> list[str] | None:
 
 def _is_error(name: str) -> bool:
     found = words(split_unit(name)[0])
-    if found[:1] == ["x"] or not found:
+    if found[:1] == ("x",) or not found:
         return False
     if _ERROR.fullmatch(found[0]) or any(map(_ERROR.fullmatch, found[1:])):
         return True
@@ -106,7 +110,11 @@ class Roles:
         self._table, self._keys = table, keys
         self._names = [column.name for column in table.columns]
         self._rows = len(table) - closing_blank(table)
-        self._free = [i for i, c in enumerate(table.columns) if c.numeric and i not in taken]
+        self._free = [
+            i
+            for i, column in enumerate(table.columns)
+            if i not in taken and (column.numeric or self._lacks_errors(i))
+        ]
         self._told: list[str] = []
 
     def item(self, chosen: int | None) -> Item:
@@ -124,6 +132,7 @@ class Roles:
         stored = self._errors(index, errors)
         keys: dict[str, Any] = {}
         if _COUNTS & set(words(names[index])) and not stored:
+            self._require_whole(index)
             keys["counts"] = True
         if ranges and is_density(names[index]):
             keys["density"] = True
@@ -153,6 +162,24 @@ class Roles:
             keys=keys,
         )
 
+    def _lacks_errors(self, index: int) -> bool:
+        """A column of errors that is empty or damaged must be reported, and not passed over."""
+        if {"errors", "covariance"} & set(self._keys) or not _is_error(self._names[index]):
+            return False
+        return not any(map(is_word, self._table.columns[index].cells or ()))
+
+    def _require_whole(self, index: int) -> None:
+        counts = self._column(index)
+        if {"counts", "variances", "errors", "covariance", "sources"} & set(self._keys):
+            return
+        if (broken := counts != counts.round()).any():
+            row = int(broken.argmax())
+            raise Unsettled(
+                f"{self._table.place(row)}: {counts[row]:g} is not a whole count. If its point "
+                'groups thousands, say decimal=","; if the counts are weighted, give variances; '
+                "otherwise say counts = true."
+            )
+
     def _take(self, chosen: Any) -> list[int]:
         found = list(chosen)
         gone = set(found)
@@ -180,7 +207,7 @@ class Roles:
             }
 
         lows, highs = stems(_LOW), stems(_HIGH)
-        ranges = {}
+        ranges: dict[str, tuple[int, int]] = {}
         for stem in (stem for stem in lows if stem in highs):
             name = _axis_name(self._names[lows[stem]]) or "xyzuvw"[len(ranges) % 6]
             ranges[name] = lows[stem], highs[stem]
@@ -200,7 +227,7 @@ class Roles:
         ]
         if len(before) > 1:
             raise self._undecided()
-        if before and len(errors) > 1 and words(self._names[errors[0]]) == ["sigma"]:
+        if before and len(errors) > 1 and words(self._names[errors[0]]) == ("sigma",):
             return errors.pop(0)  # a cross section, and not an error
         return self._take(before)[0] if before else None
 
@@ -228,7 +255,7 @@ class Roles:
         table = self._table
         above = f" (the line {table.heading[:60]!r} does not name each)" if table.heading else ""
         header = listed(map(repr, table.names)) if table.named else f"with no header{above}"
-        return InputError(
+        return Unsettled(
             f"{table.label} has {len(table.columns)} columns, {header}, and it is not clear which "
             "holds the values. Name the columns, or count them from 1, with the keys values, "
             "errors, and x or bins."
@@ -238,7 +265,7 @@ class Roles:
         """Where a table has several series, only the errors that follow the values are theirs."""
         if not any(i - 1 in self._free for i in errors):
             return errors
-        following = []
+        following: list[int] = []
         while index + len(following) + 1 in errors:
             following.append(index + len(following) + 1)
         if not following and not chosen:
@@ -258,7 +285,7 @@ class Roles:
             label = "_".join(kept) if _is_error(name) and kept else UNLABELLED
             down = bool(_MINUS & set(found))
             if down in sides.setdefault(label, {}):
-                raise InputError(
+                raise Unsettled(
                     f"{self._table.label} has errors in {self._called(indices)}. Say which to "
                     "use, with errors= or sources=."
                 )
@@ -285,7 +312,8 @@ class Roles:
         low, high = (
             np.stack([self._column(pair[side]) for pair in ranges.values()], 1) for side in (0, 1)
         )
-        return boxes(low, high, list(ranges))
+        with about(self._table.label):
+            return boxes(low, high, list(ranges))
 
     def _points(self, indices: list[int], bins: Bins | None) -> Array | dict[str, Array] | None:
         """The other columns, by name. One that stands alone is also x."""
@@ -314,7 +342,7 @@ class Roles:
         spread = self._column(errors[0])
         if self._column(values)[-1] == 0 == spread[-1] and spread[:-1].all():
             column = self._table.names[self._free[0]]
-            raise InputError(
+            raise Unsettled(
                 f"The last row of {self._table.label} is zero with no error, so it may only close "
                 f"the bins. If column {column} holds lower edges, give bins={column!r}; if it "
                 f"holds points, give x={column!r}."

@@ -1,28 +1,17 @@
-"""Tables in text files and workbooks."""
+"""Text cut into lines and cells, at the separator that its numbers use."""
 
 import csv
-import io
-import json
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
 
 from pertinent.core.errors import InputError
 from pertinent.io import cells
-from pertinent.io.disk import checked, decoded, reading, within_archive
-from pertinent.io.table import Column, Table
-from pertinent.io.table_layout import Line, block_decimal, blocks, tabulate
+from pertinent.io.table import Table
+from pertinent.io.table_layout import Line, blocks, tabulate
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MOST_LINE = 2**22
 
-_HEAD = 2**15
-_COMMENT = re.compile(r'"?(?:#(?!N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?)+|//|%|!)[#%!/\s]*')
 _REMARK = re.compile(r"\s+(?:#\s|//|!).*")
 _WIDE = re.compile(r"\s{2,}|\t")
 _QUOTED = re.compile(r'"([^"]*)"|(\S+)')
@@ -47,80 +36,22 @@ class Dialect:
             )
 
 
-def text_tables(path: Path, dialect: Dialect) -> list[Table]:
-    """The tables of a text file. There are several if headings stand between runs of numbers."""
-    with reading(path, "a text table"):
-        with checked(path).open("rb") as file:
-            start = file.read(_HEAD)
-            if b"\0" not in start:
-                start += b"".join(file.readline(MOST_LINE) for _ in range(8))
-        if "\0" in decoded(start) or decoded(start).count("\ufffd") > len(start) // 8:
-            raise InputError(
-                f"{path} is not text. Give a table, or a file whose ending tells its format: "
-                ".root, .npz, .xlsx, .yaml, .zip, .tar.gz or .json."
-            )
-        tables = None
-        if path.stat().st_size > len(start):
-            tables = _regular_table(path, start, dialect)
-        tables = tables or parse_tables(decoded(path.read_bytes()), path.name, dialect)
-    return _some(tables, path)
-
-
 def parse_tables(text: str, label: str, dialect: Dialect) -> list[Table]:
     """The tables in `text`."""
-    lines, _ = _cut(_lines(text, label), label, dialect)
+    lines, _ = cut(text_lines(text, label), label, dialect)
     found = blocks(lines, dialect.header)
     return [tabulate(block, label, dialect.decimal, dialect.header) for block in found]
 
 
-def workbook_tables(path: Path, dialect: Dialect) -> list[Table]:
-    """The tables of a workbook. Each is headed by the name of its sheet."""
-    from python_calamine import CalamineWorkbook
-
-    tables = []
-    with reading(path, "a workbook"):
-        if zipfile.is_zipfile(checked(path)):
-            with zipfile.ZipFile(path) as archive:
-                within_archive([member.file_size for member in archive.infolist()], path)
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-            for name, sheet in sheets.items():
-                first = 1 + (sheet.start or (0, 0))[0]
-                rows = ([_cell(c, dialect.decimal) for c in row] for row in sheet.to_python())
-                lines = [_line(number, row) for number, row in enumerate(rows, first) if any(row)]
-                found = blocks(lines, dialect.header)
-                for block in found:
-                    table = tabulate(block, f"{path.name}:{name}", dialect.decimal, dialect.header)
-                    heading = name if len(found) == 1 else f"{name} {table.heading}"
-                    tables.append(replace(table, heading=heading))
-    return _some(tables, path)
-
-
-def _cell(content: object, decimal: str | None) -> str:
-    if isinstance(content, float):
-        return repr(content).removesuffix(".0").replace(".", decimal or ".")
-    return str(content).strip()
-
-
-def _line(number: int, row: list[str]) -> Line:
-    mark = _COMMENT.match(row[0])
-    return Line(number, [row[0][mark.end() :], *row[1:]], True) if mark else Line(number, row)
-
-
-def _some(tables: list[Table], path: Path) -> list[Table]:
-    if not tables:
-        raise InputError(f"{path} holds no rows of numbers. Check that it is the file you meant.")
-    return tables
-
-
-def _lines(text: str, label: str) -> list[str]:
-    lines = text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+def text_lines(text: str, label: str) -> list[str]:
+    """The lines, without the mark with which DOS ends a file."""
+    lines = text.rstrip("\x1a").split("\n")
     if max(map(len, lines)) >= MOST_LINE:
         raise InputError(f"{label} has a line of over {MOST_LINE:,} characters. Use .npz for it.")
     return lines
 
 
-def _cut(texts: Sequence[str], label: str, dialect: Dialect) -> tuple[list[Line], str]:
+def cut(texts: Sequence[str], label: str, dialect: Dialect) -> tuple[list[Line], str]:
     """The lines cut into cells, and the separator."""
     given = _SEPARATORS.get(dialect.separator or "", dialect.separator)
     separator = given or _separator(texts, label, dialect.decimal)
@@ -138,7 +69,7 @@ def _cut(texts: Sequence[str], label: str, dialect: Dialect) -> tuple[list[Line]
         bare = text.strip()
         if not bare:
             continue
-        mark = None if bare[0].isdigit() else _COMMENT.match(bare)
+        mark = None if bare[0].isdigit() else cells.COMMENT.match(bare)
         if mark:
             text = bare[mark.end() :]
         elif "#" in text or "!" in text or "//" in text:
@@ -184,7 +115,9 @@ def _splitter(separator: str) -> Callable[[str], list[str]]:
 
 def _separator(texts: Sequence[str], label: str, decimal: str | None) -> str:
     spread = (text[:2000] for text in texts[:: len(texts) // 300 + 1])
-    sample = [_REMARK.sub("", t) for t in spread if t.strip() and not _COMMENT.match(t.strip())]
+    sample = [
+        _REMARK.sub("", t) for t in spread if t.strip() and not cells.COMMENT.match(t.strip())
+    ]
     weights = [len(re.findall(r"\d", text)) ** 2 / len(text.strip() or " ") for text in sample]
     rows = [t for t, w in zip(sample, weights, strict=True) if 4 * w * len(sample) > sum(weights)]
 
@@ -242,46 +175,3 @@ def _comma_or_decimal(
         f"In {label}, {(numbers or rows)[0]!r} may be two numbers, or one with a decimal comma. "
         'Say which, with separator="," or decimal=",".'
     )
-
-
-def _regular_table(path: Path, start: bytes, dialect: Dialect) -> list[Table] | None:
-    """A long file, read by NumPy as its first lines suggest; None if the rest is not like them."""
-    try:
-        lines, separator = _cut(_lines(decoded(start), path.name)[:-1], path.name, dialect)
-        (block,) = blocks(lines, dialect.header)
-        decimal = dialect.decimal or block_decimal(block, path.name)
-        head = tabulate(block, path.name, decimal, dialect.header)
-        numeric = [column.numeric for column in head.columns]
-        if head.ragged or any(column.percent for column in head.columns) or separator == "  ":
-            return None
-        encoding = json.detect_encoding(start)
-        source: Any = path
-        fortran = all(numeric) and any("d" in cell.lower() for cell in block.rows[0].cells)
-        if decimal == "," or fortran:
-            data = path.read_bytes()
-            if not all(numeric) or encoding not in ("utf-8", "utf-8-sig") or separator == ",":
-                return None
-            # Points and commas change places, so that a point that groups thousands is refused.
-            swaps = bytes.maketrans(*((b",.dD", b".,ee") if decimal == "," else (b"dD", b"ee")))
-            source = io.TextIOWrapper(io.BytesIO(data.translate(swaps)), encoding)
-        kinds = [(str(i), float if number else object) for i, number in enumerate(numeric)]
-        array = np.loadtxt(
-            source,
-            dtype=float if all(numeric) else kinds,
-            delimiter=None if separator == " " else separator,
-            skiprows=block.rows[0].number - 1,
-            comments=None if not all(numeric) else "#",
-            quotechar='"',
-            encoding=encoding,
-            ndmin=2 if all(numeric) else 1,
-        )
-        parts = list(array.T) if all(numeric) else [array[name] for name, _ in kinds]
-        columns = [
-            Column(column.name, part)
-            if column.numeric
-            else Column(column.name, np.full(len(part), np.nan), [cell.strip() for cell in part])
-            for column, part in zip(head.columns, parts, strict=True)
-        ]
-    except ValueError:
-        return None
-    return [replace(head, columns=columns, lines=None)]

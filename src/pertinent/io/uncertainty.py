@@ -14,9 +14,11 @@ from pertinent.core.matrices import checked_correlation
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Independent, Matrix, Poisson, Prediction, Shared, Source
 from pertinent.io import stored_errors as stored
+from pertinent.io.disk import about
 from pertinent.io.document import UNLABELLED, Errors
-from pertinent.io.keys import Keys, SourceKeys
-from pertinent.io.loader import Loader, about, is_reference, references
+from pertinent.io.keys import Keys, SourceKeys, amended
+from pertinent.io.loader import Loader, is_reference, references
+from pertinent.io.parts import proportional
 
 TOTAL = "total"
 
@@ -31,6 +33,7 @@ class SourceBuilder:
         self._used: dict[str, Errors] = {}
         self._assumed: dict[str, bool] = {}
         self._quoted: Errors | None = None
+        self._parts: dict[str, Any] = {}
         self._stored = self._own_errors()
 
     def build(self) -> tuple[dict[str, Source], Array | None]:
@@ -44,7 +47,8 @@ class SourceBuilder:
             if given is False and name not in {*self._stored, *sources}:
                 raise unknown("source", name, [*self._stored, *sources])
             with about(f"sources.{name}"):
-                added |= {} if given is False else self._source(name, given)
+                given = amended(self._parts.get(name), given)
+                added |= {} if given is False else self._sources(name, given)
             self._stored.pop(name, None)
             sources.pop(name, None)
         self._set_totals_aside(added)
@@ -52,6 +56,8 @@ class SourceBuilder:
             sources[TOTAL if label == UNLABELLED and not added else label] = self._plain(
                 label, errors
             )
+        if keys.proportional:
+            sources = self._as_fractions(sources)
         if keys.quoted is False:
             self._quoted = None
         elif keys.quoted is not None:
@@ -209,8 +215,16 @@ class SourceBuilder:
         total = np.sqrt(sum(part.diagonal() for part in parts))
         return bool(np.allclose(np.abs(stored.absolute(errors, values).plus), total, 0.05, 0))
 
-    def _source(self, name: str, given: Any) -> dict[str, Source]:
+    def _as_fractions(self, sources: Mapping[str, Source]) -> dict[str, Source]:
+        return {name: proportional(name, source, self._values) for name, source in sources.items()}
+
+    def _sources(self, name: str, given: Any) -> dict[str, Source]:
         """What one entry of `sources` stands for: one source, or one for each named shift."""
+        found = self._source(name, given)
+        follows = isinstance(given, Mapping) and given.get("proportional")
+        return self._as_fractions(found) if follows else found
+
+    def _source(self, name: str, given: Any) -> dict[str, Source]:
         if isinstance(given, Source):
             return {name: given}
         how = SourceKeys.of(given if isinstance(given, Mapping) else {"errors": given})
@@ -257,6 +271,7 @@ class SourceBuilder:
         if is_reference(how.covariance):
             parts = self._loader.locate(how.covariance)[0].sources(self._loader.rows)
             if parts is not None:
+                self._parts |= parts
                 return {
                     k: s for key, part in parts.items() for k, s in self._source(key, part).items()
                 }

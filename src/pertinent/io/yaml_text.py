@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from pertinent.core.errors import InputError
-from pertinent.io.disk import within
+from pertinent.io.disk import decoded, within
 
 MOST_BYTES = 2**28
 MOST_DEPTH = 50
@@ -19,7 +19,8 @@ def documents(data: bytes, label: str) -> list[Any]:
     the limits act before anything is expanded.
     """
     within(len(data), MOST_BYTES, label)
-    parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(data)
+    text = decoded(data)
+    parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
     try:
         return _built(parser.get_event, label)
     except yaml.YAMLError as error:
@@ -28,8 +29,11 @@ def documents(data: bytes, label: str) -> list[Any]:
         problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable")
         if "nesting" in problem:  # libyaml looks ahead, and meets its own limit before ours
             raise _too_deep(label) from None
+        line = "".join(text.splitlines()[mark.line :][:1]) if mark else ""
+        at = f", at {line[:60]!r}" if line else ""
         raise InputError(
-            f"{label}{where} is cut short, or not YAML ({problem}). Copy it again."
+            f"{label}{where} is cut short, or not YAML ({problem}{at}). Correct it, or copy it "
+            "again."
         ) from None
     finally:
         parser.dispose()

@@ -14,6 +14,7 @@ class Data(Step, Forwarding):
 
     stage = 10
     file: str | None = None
+    audit: bool = False
 
     def run(self, context: "Context") -> Any:
         from pertinent.analysis.edges import is_even
@@ -21,19 +22,13 @@ class Data(Step, Forwarding):
         from pertinent.io.keys import Keys
         from pertinent.io.reading import read_from
 
-        known = ["file", *Keys.__dataclass_fields__]
+        known = ["file", "audit", *Keys.__dataclass_fields__]
         for key in self.options:
             if key not in known:
                 raise unknown("key", key, known)
         keys = self.options
         bins = keys.get("bins")
-        axes = (
-            list(bins.values())
-            if isinstance(bins, dict)
-            else bins
-            if isinstance(bins, list)
-            else []
-        )
+        axes = bins if isinstance(bins, list) else bins.values() if isinstance(bins, dict) else ()
         if any(map(is_even, [bins, *axes])):
             keys["bins"] = context.bins(bins)
         with context.files() as files:
@@ -41,4 +36,8 @@ class Data(Step, Forwarding):
         if not isinstance(found, Measurement):
             inside = listed(map(repr, found)) if isinstance(found, dict) else type(found).__name__
             raise InputError(f"{self.file} holds {inside}. Name a measurement, as in 'file:name'.")
+        if self.audit:
+            from pertinent.checks.audit import audit
+
+            found = found.changed(findings=audit(found))
         return found.changed(name=self.name) if self.name else found

@@ -1,0 +1,47 @@
+"""Tables in the sheets of a workbook."""
+
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+from pertinent.io.cells import COMMENT
+from pertinent.io.disk import checked, reading, within_archive
+from pertinent.io.table import Table
+from pertinent.io.table_layout import Line, blocks, tabulate
+from pertinent.io.table_text import Dialect
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def workbook_tables(path: Path, dialect: Dialect) -> list[Table]:
+    """The tables of a workbook. Each is headed by the name of its sheet."""
+    from python_calamine import CalamineWorkbook
+
+    tables = []
+    with reading(path, "a workbook"):
+        if zipfile.is_zipfile(checked(path)):
+            with zipfile.ZipFile(path) as archive:
+                within_archive([member.file_size for member in archive.infolist()], path)
+        with CalamineWorkbook.from_path(path) as book:
+            for name in book.sheet_names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                first = 1 + (sheet.start or (0, 0))[0]
+                rows = ([_cell(c, dialect.decimal) for c in row] for row in sheet.to_python())
+                lines = [_line(number, row) for number, row in enumerate(rows, first) if any(row)]
+                found = blocks(lines, dialect.header)
+                for block in found:
+                    table = tabulate(block, f"{path.name}:{name}", dialect.decimal, dialect.header)
+                    heading = name if len(found) == 1 else f"{name} {table.heading}"
+                    tables.append(replace(table, heading=heading))
+    return tables
+
+
+def _cell(content: object, decimal: str | None) -> str:
+    if isinstance(content, float):
+        return repr(content).removesuffix(".0").replace(".", decimal or ".")
+    return str(content).strip()
+
+
+def _line(number: int, row: list[str]) -> Line:
+    mark = COMMENT.match(row[0])
+    return Line(number, [row[0][mark.end() :], *row[1:]], True) if mark else Line(number, row)
