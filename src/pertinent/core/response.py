@@ -211,6 +211,11 @@ class Response(Displayed, Record):
         return np.ones(self.matrix.shape[1]) if self.simulated is None else self.simulated
 
     @cached_property
+    def filled(self) -> bool:
+        """Whether the simulation has events in every truth bin."""
+        return bool(self.spectrum.all())
+
+    @cached_property
     def signal_fraction(self) -> Array:
         """For each reco bin, the share of its simulated events that are not fakes."""
         if self.fakes is None:

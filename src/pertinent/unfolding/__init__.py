@@ -1,7 +1,7 @@
 """Unfolding: the methods, and the result that they share."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pertinent.unfolding.bayes import IterativeBayes
 from pertinent.unfolding.bin_by_bin import BinByBin
@@ -15,6 +15,13 @@ from pertinent.unfolding.svd import SVD
 from pertinent.unfolding.tikhonov import Tikhonov
 from pertinent.unfolding.wiener import WienerSVD
 
+if TYPE_CHECKING:
+    from pertinent.unfolding.gravel import GRAVEL
+    from pertinent.unfolding.identification.identified import IdentifiedResponse, identify_response
+    from pertinent.unfolding.learned_prior.method import LearnedPrior
+    from pertinent.unfolding.maxed import MAXED
+    from pertinent.unfolding.ssr import SSR
+
 # These bring large modules of their own, so they are imported when first used.
 _HOMES: dict[str, str] = {
     "GRAVEL": "gravel",
@@ -26,9 +33,14 @@ _HOMES: dict[str, str] = {
 }
 
 __all__ = [
+    "GRAVEL",
+    "MAXED",
+    "SSR",
     "SVD",
     "BinByBin",
+    "IdentifiedResponse",
     "IterativeBayes",
+    "LearnedPrior",
     "LeastSquares",
     "Method",
     "PoissonLikelihood",
@@ -36,8 +48,8 @@ __all__ = [
     "Tikhonov",
     "Unfolded",
     "WienerSVD",
+    "identify_response",
     "unfold",
-    *_HOMES,
 ]
 
 

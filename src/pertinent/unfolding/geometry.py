@@ -5,20 +5,22 @@ import numpy as np
 from pertinent.core.arrays import Array, divide
 from pertinent.core.response import Response
 
+_CURVATURE, _NEIGHBOURS = np.array([0.5, -1.0, 0.5]), np.array([1.0, 0.0, 1.0])
+
 
 def _in_line(response: Response) -> bool:
     """Whether each truth bin touches the next and no other, which spares looking for neighbours."""
     bins = response.truth_bins
     ordered = not response.domain.columns if bins is None else len(bins.edges or ()) == 1
-    return ordered and np.count_nonzero(response.spectrum) == len(response.spectrum)
+    return ordered and response.filled
 
 
-def _bands(rows: int, columns: int, *diagonals: float, first: int = 0) -> Array:
-    """A matrix with constant diagonals, from the diagonal `first` upward."""
-    matrix = np.zeros((rows, columns))
-    for offset, value in enumerate(diagonals, first):
-        matrix.flat[offset if offset >= 0 else -offset * columns :: columns + 1] = value
-    return matrix
+def _bands(rows: int, stencil: Array) -> Array:
+    """The matrix whose row i holds three numbers, from column i on."""
+    # Read in rows that are one shorter, each row starts one place later.
+    skewed = np.zeros((rows, rows + 3))
+    skewed[:, :3] = stencil
+    return skewed.ravel()[: rows * (rows + 2)].reshape(rows, rows + 2)
 
 
 def _cells(response: Response) -> tuple[Array, Array]:
@@ -89,7 +91,7 @@ def successors(response: Response) -> list[Array]:
 
 def pinned(response: Response, penalty: Array) -> Array:
     """`penalty`, with a term that holds each bin that the simulation leaves empty."""
-    if np.count_nonzero(response.spectrum) == len(penalty):
+    if response.filled:
         return penalty
     return np.asarray(penalty + np.diag((response.spectrum == 0) * (penalty.max() or 1.0)))
 
@@ -109,7 +111,7 @@ def curvatures(response: Response) -> Array:
     """
     size, blocks = response.matrix.shape[1], []
     if _in_line(response):
-        return _bands(max(size - 2, 0), size, 0.5, -1.0, 0.5)
+        return _bands(max(size - 2, 0), _CURVATURE)
     for after in successors(response):
         above, below = after.sum(axis=1), after.sum(axis=0)
         rows = divide(after, 2 * above[:, None]) + divide(after.T, 2 * below[:, None])
@@ -121,8 +123,7 @@ def curvatures(response: Response) -> Array:
 def laplacian(response: Response, leak: float) -> Array:
     """Second differences with reflecting ends, made invertible by `leak` on the diagonal."""
     if _in_line(response):
-        size = response.matrix.shape[1]
-        matrix = _bands(size, size, 1.0, 0.0, 1.0, first=-1)
+        matrix = _bands(response.matrix.shape[1], _NEIGHBOURS)[:, 1:-1]
     else:
         after = np.logical_or.reduce(successors(response))
         matrix = (after | after.T).astype(float)

@@ -89,6 +89,6 @@ def _notes(values: Array) -> Notes:
         return Notes()
     message = (
         f"Truth bins {listed(bins)} are held at zero, so their errors are zero and mean nothing. "
-        "Quote .interval() for them, or merge bins."
+        "Quote their intervals for the true contents, or merge bins."
     )
     return Notes({}, (Finding("contents_at_zero", "warning", message, {"bins": bins}),))

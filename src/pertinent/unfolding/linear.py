@@ -11,6 +11,7 @@ from pertinent.core.arrays import Array, apply, divide
 from pertinent.core.covariance import Covariance
 from pertinent.core.status import Status
 from pertinent.core.whitening import Dense, times, transposed
+from pertinent.unfolding import weights
 from pertinent.unfolding.choice import Path
 from pertinent.unfolding.method import Sensitivity, Solution, first
 from pertinent.unfolding.problem import Observed
@@ -26,12 +27,23 @@ def weighted_solution(
     values: Array,
     inverse: Callable[[], Array],
     weighted: Array | None = None,
+    proportional: bool = False,
     **more: Any,
 ) -> Solution:
-    """The solution whose Jacobian is ``inverse() Rᵀ noise⁻¹``; `weighted` is ``Rᵀ noise⁻¹``."""
+    """The solution whose Jacobian is ``inverse() Rᵀ noise⁻¹``; `weighted` is ``Rᵀ noise⁻¹``.
+
+    A `proportional` estimate doubles if the data and their errors do. Its Jacobian gets the least
+    change that makes it say so, and a normalisation error is then the same share of every bin.
+    """
 
     def differentiate() -> Array:
-        return np.asarray(inverse() @ (weigh(observed, noise) if weighted is None else weighted))
+        jacobian: Array = inverse() @ (weigh(observed, noise) if weighted is None else weighted)
+        if not proportional:
+            return jacobian
+        data = observed.values
+        pulls = noise.solve(data)
+        level = divide(pulls, np.sum(pulls * data, axis=1, keepdims=True))
+        return np.asarray(jacobian + (values - apply(jacobian, data))[..., None] * level[:, None])
 
     def sensitivity() -> Sensitivity:
         pulls = noise.solve(observed.values - values @ observed.matrix.T)
@@ -43,6 +55,8 @@ def weighted_solution(
 
 def weigh(observed: Observed, noise: Covariance) -> Array:
     """``Rᵀ noise⁻¹``."""
+    if noise.variance is not None and noise.shifts is None and weights.is_plain(noise):
+        return np.asarray(observed.matrix.T / noise.variance[..., None, :])
     return noise.whitener.adjoint(noise.whiten(observed.matrix.T))
 
 
@@ -57,7 +71,7 @@ def _inverse(matrix: Array) -> tuple[Array, Array | None]:
             pass
         else:
             inflation = inverse.diagonal(0, -2, -1) * matrix.diagonal(0, -2, -1)
-            if inflation.min() > 0.5 and inflation.max() < _MOST_INFLATION:
+            if np.vdot(inflation, inflation) < _MOST_INFLATION**2:
                 return inverse, None
     factor = Dense(matrix)
     return transposed(factor.matrix) @ factor.matrix, factor.rank < size
@@ -73,10 +87,9 @@ class Normal:
         self, observed: Observed, centre: Array | None = None, slope: Array | None = None
     ) -> None:
         self.observed, self.centre, self.slope = observed, centre, slope
-        whitener, matrix = observed.noise.whitener, observed.matrix
-        self.white = whitener.whiten(matrix.T)
-        self.weighted = whitener.adjoint(self.white)
-        self.precision: Array = self.white @ transposed(self.white)
+        matrix = observed.matrix
+        self.weighted = weigh(observed, observed.noise)
+        self.precision = times(self.weighted, matrix)
         residual = observed.values
         if centre is not None:
             residual = residual - centre @ matrix.T

@@ -38,7 +38,7 @@ class Notes(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Solution:
     """Estimates for a batch, ``(B, n)``, and functions for what costs more.
 

@@ -91,6 +91,7 @@ def posterior_solution(
     notes: Callable[[], Notes] = Notes,
     status: Array | None = None,
     between: Callable[[], Array] | None = None,
+    proportional: bool = False,
 ) -> Solution:
     """The solution for a posterior `mean` and `covariance`, found with the data's `noise`.
 
@@ -108,6 +109,13 @@ def posterior_solution(
         return Band(np.zeros_like(mean), own + total - noise.mapped(jacobian).dense())
 
     solution: Solution = weighted_solution(
-        observed, noise, mean, spread, band=band, notes=notes, status=status
+        observed,
+        noise,
+        mean,
+        spread,
+        proportional=proportional,
+        band=band,
+        notes=notes,
+        status=status,
     )
     return solution

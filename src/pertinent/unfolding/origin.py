@@ -70,28 +70,34 @@ class Unfolding(_UnfoldingFields):
 
     @lazy
     def link(self) -> Link:
+        """How the values follow the data."""
         return linked(self.problem, first(self.solution.jacobian))
 
     @lazy
     def band(self) -> Band:
+        """What is known of values − truth."""
         return self.observed.band(self.solution).single()
 
     @lazy
     def simulation(self) -> Array | None:
+        """The covariance from the simulation's statistics."""
         if self.problem.response.matched_variance is None:
             return None
         return frozen(simulation_covariance(self.observed, self.solution))
 
     @lazy
     def refolding(self) -> Refolding:
+        """The values folded again."""
         return review.refolding(self.observed, self.solution)
 
     @lazy
     def details(self) -> Mapping[str, Any]:
+        """What the method found on the way."""
         return self._notes.details
 
     @lazy
     def findings(self) -> tuple[Finding, ...]:
+        """Those of the method, of the result and of its inputs."""
         problem = self.problem
         own = review.findings(self.observed, self.solution, self.band, self.refolding)
         inherited = (*problem.data.findings, *problem.response.findings)

@@ -79,9 +79,12 @@ class Problem(Record):
     def weighing(self) -> tuple[Covariance | None, Uncertainty | None]:
         """Of the measured sources, the sum of the fixed ones, and those that move."""
         data = self.data.values
-        at, sources = Prediction(data), self.measured.items()
-        fixed = [s.covariance(at, data) for _, s in sources if s.motion == "fixed"]
-        moving = {name: s for name, s in sources if s.motion != "fixed"}
+        fixed, moving = [], {}
+        for name, source in self.measured.items():
+            if source.motion == "fixed":
+                fixed.append(source.covariance(Prediction(data), data))
+            else:
+                moving[name] = source
         return (
             self.corrected(Covariance.total(fixed, len(data))) if fixed else None,
             Uncertainty(moving, data) if moving else None,
@@ -130,7 +133,7 @@ class Problem(Record):
         return Observed(self, raw, net if correction is None else net * correction)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Observed:
     """Rows of `values` with background and fakes taken off, which expect ``matrix @ truth``.
 

@@ -25,6 +25,8 @@ from pertinent.unfolding.view import View
 if TYPE_CHECKING:
     from pertinent.unfolding.experiment import UnfoldingExperiment
 
+_WHOLE = View()
+
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Unfolded(Measurement):
@@ -44,31 +46,36 @@ class Unfolded(Measurement):
 
         @lazy
         def uncertainty(self):
+            """The data's sources under their own names, and those of the response."""
             return self.origin.sources
 
         @lazy
         def smearing(self):
+            """What a true spectrum looks like after this unfolding."""
             origin, problem = self.origin, self.origin.problem
             return smearing_of(problem, origin.link, origin.values, problem.data.values)
 
         @lazy
         def findings(self):
+            """What a reader must know."""
             return self.origin.findings
 
     @staticmethod
     def of(origin: Unfolding) -> "Unfolded":
         """The contents of the response's truth bins."""
-        domain = origin.problem.response.domain
+        data, response = origin.problem.data, origin.problem.response
+        domain = response.domain
         return Unfolded.assemble(
             values=origin.values,
             x=domain.columns or None,
             bins=domain.bins,
             density=False,
-            name=origin.problem.data.name,
-            unit=None,
+            name=data.name,
+            # A matrix that was not tallied from events may convert units, as to a cross section.
+            unit=None if response.matched_variance is None else data.unit,
             quoted=None,
             origin=origin,
-            view=View(),
+            view=_WHOLE,
         )
 
     @property
@@ -200,4 +207,6 @@ class Unfolded(Measurement):
             for row, value, low, high in zip(plain.rows, self.values, lower, upper, strict=False)
         ]
         lines = [f"method: {self.method.label}", plain.lines[0], f"refolded: {self.refolding}"]
-        return replace(plain, lines=lines, header=(*plain.header, "true contents (68%)"), rows=rows)
+        title = f"Unfolded spectrum{f' {self.name!r}' if self.name else ''} of {len(self)} bins"
+        header = (*plain.header, "true contents (68%)")
+        return replace(plain, title=title, lines=lines, header=header, rows=rows)

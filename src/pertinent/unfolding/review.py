@@ -70,8 +70,8 @@ def findings(
         if ratio > 1.3:
             message = (
                 f"With the regularisation bias, the truth is {ratio:.2g} times as uncertain "
-                "as the errors say (median over bins). Quote .interval(), and compare models only "
-                "through the smearing, as fit does."
+                "as the errors say (median over bins). Quote the intervals for the true contents, "
+                "and compare models only through the smearing, as a fit does."
             )
             yield Finding("regularisation_bias", "info", message, {"ratio": ratio})
 

@@ -60,7 +60,7 @@ def solved(problem: Problem, method: Method) -> Unfolded:
     if solution.status is not None and solution.status[0]:
         raise InputError(f"{method.label} {Status(solution.status[0]).cause}. {solution.refusal}")
     values = frozen(solution.values[0])
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < len(values):
         require(np.isfinite(values), values, f"the result of {method.label}", "Regularise more.")
     origin._set(values=values)
     return Unfolded.of(origin)
@@ -138,7 +138,9 @@ def _at_reco_level(given: Any, response: Response, what: str) -> Measurement:
         data = _unsmeared(data)
     if data.density:
         volumes = data._volumes("turned into contents with")
-        data = data._merged(Merge(np.arange(reco), volumes, reco), bins=own, density=False)
+        data = data._merged(
+            Merge(np.arange(reco), volumes, reco), bins=own, density=False, unit=None
+        )
         data = data if data.smearing is None else _unsmeared(data)
     return data
 

@@ -145,7 +145,13 @@ def _solve(prior: _Prior, observed: Observed) -> Solution:
     found = _Posterior(prior, prior.factors, data, simulated, smooth)
     notes = partial(_notes, prior, found.weights[0].reshape(len(prior.lengths), 2, -1).sum(axis=1))
     return mixture.posterior_solution(
-        observed, noise, smooth * found.gain, found.within, notes, between=found.between
+        observed,
+        noise,
+        smooth * found.gain,
+        found.within,
+        notes,
+        between=found.between,
+        proportional=True,
     )
 
 

@@ -46,7 +46,7 @@ class SVD(Method):
 
     def _solve(self, shapes: Array, penalty: Array, observed: Observed) -> Solution:
         normal = Normal(observed)
-        design = shapes @ normal.white
+        design = shapes @ observed.noise.whiten(observed.matrix.T)
         singular = np.linalg.svd(design, compute_uv=False)
         if self.rank is None:
             choice = Choice.of(PenaltyPath(normal, penalty, singular), observed, self.choose)

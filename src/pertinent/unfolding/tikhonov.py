@@ -73,7 +73,7 @@ class Tikhonov(Method):
             )
         if self.on != "contents":
             rows = divide(rows, self._units(response))
-        penalty = geometry.pinned(response, rows.T @ rows)
+        penalty = geometry.pinned(response, rows.T.dot(rows))
         bias = self.bias
         if bias is not None and not isinstance(bias, str):
             bias = vector(bias, response.truth_bins, size, "bias vector's contents")
