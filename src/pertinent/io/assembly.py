@@ -55,7 +55,13 @@ def assemble(files: Files, path: PathLike | None, given: Mapping[str, Any]) -> M
         document, inner = (home, name) if each[0] is None else loader.locate(each[0])
         assert document is not None
         notes += _unused_matrices(document, inner, measurement, {**rows.keys, **given})
-    return finished(measurement.changed(findings=ranked([*measurement.findings, *notes])), keys)
+    return finished(_noted(measurement, notes), keys)
+
+
+def _noted(measurement: Measurement, notes: list[Finding]) -> Measurement:
+    if not notes:
+        return measurement
+    return measurement.changed(findings=ranked([*notes, *measurement.findings]))
 
 
 def extended(loader: Loader, measurement: Measurement, keys: Keys) -> Measurement:
@@ -193,7 +199,7 @@ def _build(loader: Loader, all_keys: Mapping[str, Any], given: Mapping[str, Any]
         )
     if "density" not in given and keys.bins is None and not keys.counts and rows.record is None:
         loader.findings += _density_finding(measurement, rows.label)
-    return measurement.changed(findings=ranked([*loader.findings, *measurement.findings]))
+    return _noted(measurement, loader.findings)
 
 
 def _settle_rows(loader: Loader, keys: Keys) -> Bins | None:
@@ -213,7 +219,7 @@ def _settle_rows(loader: Loader, keys: Keys) -> Bins | None:
             )
         rows, loader.closing = taken(rows, slice(-1)), True
     shape = rows.values.shape if rows.values.ndim > 1 else () if bins is None else bins.shape
-    if np.count_nonzero(np.array(shape) > 1) > 1 and np.prod(shape) == rows.values.size:
+    if sum(length > 1 for length in shape) > 1 and np.prod(shape) == rows.values.size:
         loader.grid, loader.fastest = shape, keys.fastest
     if (
         bins is not None
@@ -224,7 +230,8 @@ def _settle_rows(loader: Loader, keys: Keys) -> Bins | None:
     ):
         raise InputError(f"{rows.label} has shape {shape}, but the bins have {bins.shape}.")
     loader.rows = rows
-    loader.rows = taken(rows, loader.order(None) if rows.values.ndim == 1 else slice(None))
+    if loader.grid is not None or rows.values.ndim != 1:
+        loader.rows = taken(rows, loader.order(None) if rows.values.ndim == 1 else slice(None))
     return bins
 
 

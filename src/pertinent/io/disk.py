@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -94,10 +94,11 @@ def atomic(path: PathLike) -> Iterator[Path]:
     If anything fails, what was at `path` stays as it was.
     """
     target = Path(path).resolve()
-    scratch = target.parent / f".{secrets.token_hex(6)}.partial"
-    made, old = scratch / "new" / target.name, scratch / "old"
+    token = secrets.token_hex(6)
+    # The scratch name keeps the ending, from which libraries tell the format.
+    made, old = (target.with_name(f".{token}.{use}.{target.name[-60:]}") for use in ("new", "old"))
     try:
-        made.parent.mkdir(parents=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield made
         if made.is_dir() and target.is_dir():
             target.rename(old)
@@ -113,7 +114,10 @@ def atomic(path: PathLike) -> Iterator[Path]:
             f"Cannot write {path}: {error.strerror or error}. Choose another place."
         ) from None
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            made.unlink()
+        for folder in (made, old) if target.exists() else (made,):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -38,7 +38,7 @@ class Files:
     ) -> None:
         self.folders = [Path(folder) for folder in folders]
         self._dialect = Dialect(separator, decimal, header)
-        self._open: dict[tuple[Path, Dialect], Document] = {}
+        self._open: dict[tuple[str, Dialect], Document] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +120,7 @@ class Files:
 
     def open(self, path: Path) -> Document:
         """The document at `path`. Its ending tells its format; any other is a text table."""
-        key = path.resolve(), self._dialect
+        key = os.path.realpath(path), self._dialect
         if key not in self._open:
             self._open[key] = self._document(path)
         return self._open[key]

@@ -24,6 +24,7 @@ from pertinent.io.parts import Part, distinct_columns, parts
 
 MOST_TOTAL = 1_000  # above this many bins, shifts are not also summed into a dense table
 
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _MARK = "Written by Pertinent"
 _MOST_ELEMENTS = 120_000  # a table, which keeps its file under HEPData's 10 MB
 _MOST_NAME = 54  # of HEPData's 64 characters, leaving room for " (part 12)"
@@ -72,7 +73,9 @@ def write_submission(
                 {"description": about, "location": _record_file(table.name)}
             ]
         index.append(entry)
-    text = yaml.safe_dump_all(index, explicit_start=True, sort_keys=False, allow_unicode=True)
+    text = yaml.dump_all(
+        index, Dumper=_DUMPER, explicit_start=True, sort_keys=False, allow_unicode=True
+    )
     _save({INDEX: f"# {_MARK} {pertinent.__version__}\n{text}", **files}, path)
 
 
@@ -278,8 +281,9 @@ def _text(independent: Sequence[str], dependent: Sequence[str]) -> str:
 
 def _flow(thing: Any) -> str:
     """Text or a small table, on one line."""
-    text = yaml.safe_dump(
+    text = yaml.dump(
         [thing],
+        Dumper=_DUMPER,
         default_flow_style=True,
         default_style='"',
         width=2**30,

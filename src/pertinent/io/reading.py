@@ -1,5 +1,7 @@
 """`read`: a measurement from files of any format, or whatever we stored."""
 
+import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +14,8 @@ from pertinent.io.keys import Keys
 from pertinent.io.loader import Loader
 from pertinent.io.nuisance import read_throws
 from pertinent.io.stored_file import StoredFile
+
+_WHOLE = re.compile(r"\.(json|root)(:|$)", re.IGNORECASE)  # formats that may hold other results
 
 
 def read(path: PathLike | None = None, **keys: Any) -> Any:
@@ -38,7 +42,7 @@ def read(path: PathLike | None = None, **keys: Any) -> Any:
 
 def read_from(files: Files, path: PathLike | None, keys: Mapping[str, Any]) -> Any:
     """As `read`, through `files`."""
-    if path is not None and files.split(path)[0].suffix.lower() in (".json", ".root"):
+    if path is not None and _WHOLE.search(os.fspath(path)):
         document, name = files.locate(path)
         if isinstance(document, StoredFile):
             return _amended(files, document, document.thing(name), keys)

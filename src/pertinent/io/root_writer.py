@@ -26,6 +26,10 @@ def write_root(measurements: Mapping[str, Measurement], path: Path) -> None:
         used: set[str] = set()
         for wish, data in measurements.items():
             for name, thing in _objects(_legal(wish, used), data).items():
+                # Doubles barely shrink, so only a histogram that is mostly zeros is compressed.
+                contents = np.ones(1) if isinstance(thing, str) else thing.values()
+                is_sparse = 2 * np.count_nonzero(contents) < contents.size
+                file.compression = uproot.ZLIB(1) if is_sparse else None
                 file[name] = thing
 
 

@@ -32,9 +32,9 @@ def _sides(errors: Errors) -> tuple[Array, Array]:
 
 def symmetrised(errors: Errors, rule: str) -> Array:
     """One signed shift a bin: the root mean square of the sides, their mean, or the larger."""
-    plus, minus = _sides(errors)
     if errors.minus is None:
-        return plus
+        return np.where(np.isnan(errors.plus), 0.0, errors.plus)
+    plus, minus = _sides(errors)
     up, down = np.abs(plus), np.abs(minus)
     sizes = {
         "rms": np.hypot(up, down) / np.sqrt(2),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -14,11 +14,13 @@ from pertinent.core.errors import InputError, listed, unknown
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """`name` without the case, spaces and underscores that do not tell names apart."""
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
+@lru_cache(4096)
 def split_unit(name: str) -> tuple[str, str | None]:
     """``"E (MeV)"`` as ``("E", "MeV")``."""
     match = _UNIT.search(name)
@@ -88,6 +90,9 @@ class Table:
 
     def index(self, key: str | int) -> int:
         """The position of a column, from 0."""
+        count = len(self.columns)
+        if isinstance(key, int) and 1 <= key <= count:
+            return key - 1
         found = [] if isinstance(key, int) else matching(key, (c.name for c in self.columns))
         if len(found) > 1:
             raise InputError(
@@ -96,7 +101,6 @@ class Table:
             )
         if found:
             return found[0]
-        count = len(self.columns)
         if isinstance(key, int) or re.fullmatch(r"#?\d{1,9}", key):
             number = int(str(key).lstrip("#"))
             if not 1 <= number <= count:

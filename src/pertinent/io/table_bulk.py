@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from pertinent.core.arrays import Array
 from pertinent.io import cells
 from pertinent.io.table import Column, Table
-from pertinent.io.table_layout import Block, block_decimal, blocks, header_and_heading, tabulate
+from pertinent.io.table_layout import Line, block_decimal, blocks, header_and_heading, tabulate
 from pertinent.io.table_text import Dialect, cut, text_lines
 
 _HEAD = 2**13
@@ -31,14 +32,24 @@ def plain_table(text: str, label: str, dialect: Dialect) -> Table | None:
     start = first.start()
     skipped = text.count("\n", 0, start)
     above = cut(text[:start].split("\n"), label, Dialect(separator))[0] if start else []
-    if any(any(map(cells.is_number, line.cells)) for line in above if not line.comment):
+    if holds_numbers(above):
         return None
     array = _loaded(text, start, separator, float)
     if array is None or (len(text) < _PIECE and np.isnan(array).any()):
         return None  # the slow way can quote the cell that is missing
-    names, heading = header_and_heading(Block(above), array.shape[1])
+    return headed(array, above, label, _line_numbers(text, skipped, len(array)))
+
+
+def holds_numbers(lines: Sequence[Line]) -> bool:
+    """Whether any of these lines might be a row, rather than a title or a header."""
+    return any(any(map(cells.is_number, line.cells)) for line in lines if not line.comment)
+
+
+def headed(array: Array, above: Sequence[Line], label: str, lines: Sequence[int] | None) -> Table:
+    """The table of these numbers, named by the lines above them."""
+    names, heading = header_and_heading(above, array.shape[1])
     columns = [Column(name, part) for name, part in zip(names, array.T, strict=True)]
-    return Table(label, columns, heading, _line_numbers(text, skipped, len(array)))
+    return Table(label, columns, heading, lines)
 
 
 def long_table(text: str, label: str, dialect: Dialect) -> Table | None:

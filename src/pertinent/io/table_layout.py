@@ -144,9 +144,9 @@ def _heading(block: Block) -> str:
     return next((" ".join(filter(None, line.cells)) for line in block.above[::-1]), "")
 
 
-def header_and_heading(block: Block, width: int) -> tuple[list[str], str]:
+def header_and_heading(above: Sequence[Line], width: int) -> tuple[list[str], str]:
     """The names of `width` full columns, and the title, from the lines above them alone."""
-    block = Block([line for line in block.above if not _RULE.fullmatch("".join(line.cells))])
+    block = Block([line for line in above if not _RULE.fullmatch("".join(line.cells))])
     return _header(block, width) or [""] * width, _heading(block)
 
 

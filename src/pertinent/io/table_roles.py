@@ -1,5 +1,6 @@
 """Which columns of a table are values, errors, bins and points, where the user has not said."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
@@ -50,6 +51,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+|[%±]|[-+](?=\W*$)", spaced))
 
 
+@lru_cache(4096)
 def identifier(name: str) -> str:
     """`name` as a formula can use it."""
     bare = re.sub(r"\\(?:mathrm|text|rm|left|right)\b|[{}$\\]", "", name)
@@ -72,6 +74,7 @@ def bin_names(columns: Sequence[str]) -> list[str] | None:
     return names if names and all(names) and len(set(names)) == len(names) else None
 
 
+@lru_cache(4096)
 def _is_error(name: str) -> bool:
     found = words(split_unit(name)[0])
     if found[:1] == ("x",) or not found:
@@ -98,7 +101,7 @@ def is_percent(table: Table, index: int) -> bool:
 def closing_blank(table: Table) -> bool:
     """Whether the last row holds nothing but the edge that closes the bins."""
     last = [column.values[-1] for column in table.columns if column.numeric]
-    if len(table) < 3 or len(last) < 2 or not np.isnan(last[1:]).all():
+    if len(table) < 3 or len(last) < 2 or not all(map(math.isnan, last[1:])):
         return False
     return bool(np.all(np.diff(next(c for c in table.columns if c.numeric).values) > 0))
 
@@ -115,7 +118,7 @@ class Roles:
             for i, column in enumerate(table.columns)
             if i not in taken and (column.numeric or self._lacks_errors(i))
         ]
-        self._told: list[str] = []
+        self._told: list[tuple[str, list[int]]] = []
 
     def item(self, chosen: int | None) -> Item:
         """The measurement, whose values are in column `chosen` if that is given."""
@@ -139,11 +142,12 @@ class Roles:
         bins = self._bins(ranges) if "bins" not in self._keys else None
         points = [] if chosen is not None and not table.named else self._free
         x = self._points(points, bins) if "x" not in self._keys else None
-        self._told.insert(0, f"values from {self._called([index])}")
         findings = [Finding("rows_left_out", "warning", note) for note in table.notes]
         if chosen is None and not _VALUES & set(words(names[index])) and len(table.columns) > 1:
+            roles = [("values", [index]), *self._told]
+            told = listed(f"{role} from {self._called(indices)}" for role, indices in roles)
             message = (
-                f"{table.label} was read with {listed(self._told)}. If that is wrong, name the "
+                f"{table.label} was read with {told}. If that is wrong, name the "
                 "columns with the keys values, errors, x and bins."
             )
             findings.append(Finding("columns_assumed", "info", message))
@@ -194,8 +198,8 @@ class Roles:
         return f"column{'s' * (len(indices) > 1)} {listed(names)}"
 
     def _is_counter(self, index: int) -> bool:
-        steps = np.diff(self._table.columns[index].values)
-        return bool(_INDEX.fullmatch("".join(words(self._names[index]))) and np.all(steps == 1))
+        named = _INDEX.fullmatch("".join(words(self._names[index])))
+        return bool(named and np.all(np.diff(self._table.columns[index].values) == 1))
 
     def _ranges(self) -> dict[str, tuple[int, int]]:
         """Pairs of columns such as ``E_low`` and ``E_high``, by what their names share."""
@@ -206,7 +210,8 @@ class Roles:
                 tuple(w for w in ws if w not in marks): i for i, ws in spelled if marks & set(ws)
             }
 
-        lows, highs = stems(_LOW), stems(_HIGH)
+        lows = stems(_LOW)
+        highs = stems(_HIGH) if lows else {}
         ranges: dict[str, tuple[int, int]] = {}
         for stem in (stem for stem in lows if stem in highs):
             name = _axis_name(self._names[lows[stem]]) or "xyzuvw"[len(ranges) % 6]
@@ -300,15 +305,13 @@ class Roles:
             relative = percent or bool(_RELATIVE & set(words(self._names[first])))
             stored[label] = Errors(plus, minus, relative)
         if indices:
-            self._told.append(f"errors from {self._called(indices)}")
+            self._told.append(("errors", indices))
         return stored
 
     def _bins(self, ranges: dict[str, tuple[int, int]]) -> Bins | None:
         if not ranges:
             return None
-        self._told.append(
-            f"bins from {self._called([i for pair in ranges.values() for i in pair])}"
-        )
+        self._told.append(("bins", [i for pair in ranges.values() for i in pair]))
         low, high = (
             np.stack([self._column(pair[side]) for pair in ranges.values()], 1) for side in (0, 1)
         )
@@ -333,7 +336,7 @@ class Roles:
             named = {"x": indices[0]} | named
         points = {name: self._column(i) for name, i in named.items() if name}
         if points:
-            self._told.append(f"points from {self._called(indices)}")
+            self._told.append(("points", indices))
         return points["x"] if list(points) == ["x"] else points or None
 
     def _refuse_closing_zeros(self, values: int, errors: list[int]) -> None:

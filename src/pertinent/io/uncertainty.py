@@ -194,6 +194,8 @@ class SourceBuilder:
 
     def _set_totals_aside(self, added: Mapping[str, Source]) -> None:
         """Stored errors that are the sum of the other sources must not count a second time."""
+        if len(self._stored) == 1 and not added:
+            return
         for label, errors in list(self._stored.items()):
             size = stored.combined([errors], self._values, self._keys.asymmetric)
             parts = any(not isinstance(source, Shared) for source in added.values())

@@ -2,11 +2,16 @@
 
 import zipfile
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from pertinent.io.cells import COMMENT
 from pertinent.io.disk import checked, reading, within_archive
 from pertinent.io.table import Table
+from pertinent.io.table_bulk import headed, holds_numbers
 from pertinent.io.table_layout import Line, blocks, tabulate
 from pertinent.io.table_text import Dialect
 
@@ -26,14 +31,30 @@ def workbook_tables(path: Path, dialect: Dialect) -> list[Table]:
             for name in book.sheet_names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 first = 1 + (sheet.start or (0, 0))[0]
-                rows = ([_cell(c, dialect.decimal) for c in row] for row in sheet.to_python())
-                lines = [_line(number, row) for number, row in enumerate(rows, first) if any(row)]
-                found = blocks(lines, dialect.header)
-                for block in found:
-                    table = tabulate(block, f"{path.name}:{name}", dialect.decimal, dialect.header)
+                found = _tables(sheet.to_python(), first, f"{path.name}:{name}", dialect)
+                for table in found:
                     heading = name if len(found) == 1 else f"{name} {table.heading}"
                     tables.append(replace(table, heading=heading))
     return tables
+
+
+def _tables(rows: list[list[Any]], first: int, label: str, dialect: Dialect) -> list[Table]:
+    def lines(some: list[list[Any]]) -> list[Line]:
+        texts = ([_cell(content, dialect.decimal) for content in row] for row in some)
+        return [_line(number, row) for number, row in enumerate(texts, first) if any(row)]
+
+    start = next((i for i, row in enumerate(rows) if row and isinstance(row[-1], float)), len(rows))
+    kinds = set(map(type, chain.from_iterable(rows[start:])))
+    if (
+        kinds == {float}
+        and dialect == Dialect()
+        and not holds_numbers(above := lines(rows[:start]))
+    ):
+        return [
+            headed(np.array(rows[start:]), above, label, range(first + start, first + len(rows)))
+        ]
+    found = blocks(lines(rows), dialect.header)
+    return [tabulate(block, label, dialect.decimal, dialect.header) for block in found]
 
 
 def _cell(content: object, decimal: str | None) -> str:
