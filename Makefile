@@ -3,11 +3,10 @@ VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs picture bench validate
+.PHONY: demo test lint wheel docs picture bench validate
 
 demo: $(VENV)/.has-package
-	rm -rf out/demo
-	$(BIN)/pertinent example demo out/demo
+	test -f out/demo/analysis.toml || $(BIN)/pertinent example demo out/demo
 	$(BIN)/pertinent run out/demo/analysis.toml -o out/demo
 
 test: $(VENV)/.has-test
@@ -18,6 +17,15 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Builds dist/, then runs the demo from the wheel's own files, away from the checkout.
+wheel: $(VENV)/.has-dev
+	rm -rf dist
+	$(BIN)/python -m build --outdir dist . >/dev/null
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT \
+	&& $(BIN)/python -m zipfile --extract dist/*.whl "$$scratch" && cd "$$scratch" \
+	&& "$(abspath $(BIN))/python" -m pertinent example demo \
+	&& "$(abspath $(BIN))/python" -m pertinent run demo --quiet && test -s demo/out/report.html
 
 docs: $(VENV)/.has-package
 	$(BIN)/python tools/references.py

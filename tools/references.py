@@ -16,8 +16,10 @@ command prints them, and the report puts them first. Each has a stable `.code`, 
 | severity | what to do |
 |---|---|
 | `error` | Do not use the numbers. |
-| `warning` | Look before you use them. `pertinent run --strict` exits with status 3 on this or an error. |
+| `warning` | Look before you use them. |
 | `info` | Nothing; it says what was done. |
+
+`pertinent run --strict` exits with status 3 on a warning or an error.
 """,
     "Limits": """\
 What Pertinent does not do, and the sizes past which it refuses.

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pertinent as pt
@@ -41,7 +42,12 @@ def test_the_demo_finds_the_true_peaks_with_honest_errors(cli):
 def test_t2k(cli, shared):
     found = results(cli, "t2k", "--data", shared / "data/releases/t2k_onoffaxis_2023")
     assert (found["diagnose"].chi2, found["diagnose"].ndf) == (pytest.approx(158.72, abs=5e-3), 70)
-    assert found["fit"].names == ("norm",)
+    data = found["release"]
+    nominal, weights = data.columns["nominal"], np.linalg.inv(np.asarray(data.covariance()))
+    by_hand = nominal @ weights @ data.values / (nominal @ weights @ nominal)
+    assert found["errors fixed"].values["norm"] == pytest.approx(by_hand)
+    assert "outside_data" in [finding.code for finding in found["errors fixed"].findings]
+    assert found["errors scale"].values["norm"] == pytest.approx(1, abs=0.07)
 
 
 def test_reactor(cli, shared):

@@ -32,3 +32,12 @@ def test_mistakes_speak_of_options_and_not_of_tables(peelle):
     message = peelle("mu", "--values", "valeu").stderr
     assert "'value'" in message
     assert "[data]" not in message
+
+
+def test_a_normalisation_may_be_typed_in_percent(cli, peelle):
+    def fitted(norm):
+        return cli("fit", "two.csv", "mu", "--relative", "--norm", norm)
+
+    assert fitted("20%").stdout == peelle("mu").stdout
+    assert "0.05 or 5%" in fitted(20).stderr
+    assert "twice" in peelle("mu", "-s", "mu=1", "-s", "mu=2").stderr

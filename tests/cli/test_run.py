@@ -66,9 +66,12 @@ def test_a_file_saved_by_notepad_is_read_like_any_other(run):
         (FIT.replace("two.csv", "far/away.csv"), ["away.csv", "--data DIR"]),
         (FIT.replace('"mu"', '{ kind = "funktion" }'), ["model", "Did you mean 'function'?"]),
         (FIT.replace('"mu"', '"a * b * x"'), ["[fit]", "told apart"]),
-        (FIT + '[ensemble]\nof = "data"', ["[ensemble]", "'data' is a [data] step"]),
+        (FIT + '[ensemble]\nof = "data"', ["[ensemble]", "not a Measurement"]),
+        (FIT + '[false_mode]\nof = "data"', ["[false_mode]", "'data' is a [data] step"]),
         (FIT.replace("[fit]", "[[fit]]") + '[[fit]]\nmodel = "a"\n[ensemble]', ['of = "fit"']),
         (PEELLE + '[fit]\nname = "data"\nmodel = "a"', ["'data' is taken"]),
+        (FIT + 'name = " "', ["[fit]", "name is empty"]),
+        (FIT + '[diagnose]\nname = "fit.intervals"', ["'fit.intervals'", "another name"]),
         ('[fit]\nmodel = "mu"', ["needs a", "[data]"]),
         ('fit = "mu"', ["write [fit]"]),
         ("", ["no steps"]),
@@ -121,3 +124,15 @@ def test_a_steps_numbers_depend_on_the_seed_and_not_on_other_steps(run):
     toys = '[[ensemble]]\nname = "toys"\nn = 20\n'
     assert bias(FIT + toys) == bias(FIT + "[[ensemble]]\nn = 10\n" + toys)
     assert bias(FIT + toys) != bias(FIT + toys, "--seed", 1)
+
+
+def test_an_output_folder_that_cannot_be_made_is_refused_before_the_work(cli, run):
+    run(FIT.replace('"mu"', '"a * b * x"'))
+    assert "two.csv is a file" in cli("run", "analysis.toml", "-o", "two.csv/out").stderr
+
+
+def test_a_finished_run_leaves_only_its_outputs_and_tells_of_an_old_report(run):
+    Path("out").mkdir()
+    Path("out/report.html").write_text("old")
+    assert "report.html is from an earlier run" in run(FIT + "[ensemble]\nn = 50").stdout
+    assert sorted(file.name for file in Path("out").iterdir()) == ["report.html", "result.json"]

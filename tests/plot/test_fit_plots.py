@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 import pertinent as pt
@@ -54,3 +55,25 @@ def test_profile_and_contour_of_a_fit(ax):
     assert rise == pytest.approx(2 * (x - 1) ** 2, abs=1e-6)
     edge = pt.plot.contour(best, "a", "b", ax=Figure().add_subplot()).patches[0].get_xy()
     assert 2 * ((edge - [2, 1]) ** 2).sum(axis=1) == pytest.approx(2.296, abs=5e-3)
+
+
+def test_a_source_has_one_colour_in_every_plot(peelle, ax):
+    bars = {c.get_label(): c[0].get_facecolor() for c in pt.plot.shares(peelle, ax=ax).containers}
+    lines = pt.plot.uncertainties(peelle.data, ax=Figure().add_subplot()).lines[1:]
+    assert {line.get_label(): to_rgba(line.get_color()) for line in lines} == bars
+
+
+def test_the_smallest_of_many_sources_are_summed(ax):
+    data = pt.Measurement([100.0, 100.0], {f"s{i}": pt.Independent(i) for i in range(1, 10)})
+    drawn = {n.get_label(): n.get_ydata()[0] for n in pt.plot.uncertainties(data, ax=ax).lines}
+    assert drawn["3 others"] == pytest.approx(np.sqrt(1 + 4 + 9))
+    assert drawn["s9"] == pytest.approx(9)
+
+
+@pytest.mark.parametrize(("truth_bins", "shown"), [([0, 1, 2], True), ([0, 1.5, 2], False)])
+def test_the_model_before_smearing_is_drawn_only_on_its_own_bins(ax, truth_bins, shown):
+    smearing = pt.Smearing([[0.8, 0.1], [0.1, 0.8]], truth_bins=truth_bins)
+    best = pt.fit(pt.Measurement([9.0, 9.0], 1.0, bins=[0, 1, 2], smearing=smearing), "a")
+    drawn = {line.get_label(): line.get_ydata() for line in pt.plot.fit(best, ax=ax)[0].lines}
+    assert ("before smearing" in drawn) == shown
+    assert drawn.get("before smearing", 10) == pytest.approx(10)

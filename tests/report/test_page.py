@@ -50,7 +50,8 @@ def test_a_browser_shows_the_whole_chain_offline(browser, tmp_path):
     assert complaints == []
     assert page.title() == page.inner_text("h1") == AWKWARD
     headings = page.locator("h2").all_inner_texts()
-    assert (headings[0], headings[-1], len(headings)) == ("Findings", "Provenance", 6)
+    assert (headings[0], headings[-1], len(headings)) == ("Findings", "Provenance", 7)
+    assert f"{best.chi2:.2f} / {best.ndf}" in page.inner_text("#glance")
     assert "covariance_at_data" in page.inner_text("#findings")
     assert repr(best).splitlines()[3].split(None, 1)[1] in page.inner_text("main")
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")

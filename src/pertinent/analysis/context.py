@@ -21,6 +21,8 @@ from pertinent.core.errors import FitError, InputError, listed, unknown
 from pertinent.core.measurement import Measurement
 from pertinent.io.files import Files
 
+CHECKPOINTS = ".checkpoints"  # in the output folder, until a run has finished
+
 _Result = TypeVar("_Result")
 _MEASUREMENTS = ("unfold", "data")
 

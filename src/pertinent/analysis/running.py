@@ -1,11 +1,12 @@
 """Run an analysis, and write its results and its report."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pertinent.analysis.context import Context, Settings
+from pertinent.analysis.context import CHECKPOINTS, Context, Settings
 from pertinent.analysis.document import Document
 from pertinent.core.errors import InputError
 
@@ -41,6 +42,7 @@ def run(document: Document, settings: Settings, *, report: bool = True) -> Run:
         )
         whole = {**results, "provenance": origin}
         write(whole, context.output("result.json"))
+        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)  # result.json now has it all
         if report:
             from pertinent.report.page import report as write_report
 

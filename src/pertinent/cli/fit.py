@@ -1,5 +1,6 @@
 """``pertinent fit``."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,24 @@ class _Named(click.ParamType[tuple[str, Any]]):
             self.fail(f"write {self.name}, not {value!r}.", param, ctx)
 
 
+class _Fraction(click.ParamType[float]):
+    name = "fraction"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        with suppress(ValueError):
+            fraction = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
+            if 0 <= fraction <= 1:
+                return fraction
+        self.fail(f"write a fraction up to 1, such as 0.05 or 5%, not {value!r}.", param, ctx)
+
+
+def _by_name(given: dict[str, Any], option: str) -> dict[str, Any]:
+    named = dict(given[option])
+    if len(named) < len(given[option]):
+        raise click.UsageError(f"--{option} names one parameter twice.")
+    return named
+
+
 @click.command(short_help="Fit a formula to the data in one file.")
 @click.argument("data")
 @click.argument("formula")
@@ -35,9 +54,7 @@ class _Named(click.ParamType[tuple[str, Any]]):
 @click.option("--counts", is_flag=True, help="The values are Poisson counts.")
 @click.option("--covariance", metavar="FILE", help="A covariance matrix of the values.")
 @click.option("--relative", is_flag=True, help="The errors, or the covariance, are fractions.")
-@click.option(
-    "--norm", type=click.FloatRange(0, 1), help="A shared normalisation error: 0.2 is 20%."
-)
+@click.option("--norm", type=_Fraction(), help="A shared normalisation error: 0.2, or 20%.")
 @click.option("-s", "--start", type=_Named("VALUE"), multiple=True, help="A start value.")
 @click.option("--fix", type=_Named("VALUE"), multiple=True, help="Hold a parameter still.")
 @click.option("--bound", type=_Named("LOW:HIGH", ":"), multiple=True, help="Either may be empty.")
@@ -50,13 +67,14 @@ def command(data: str, formula: str, out: Path | None, **given: Any) -> None:
 
     \b
     pertinent fit decay.csv "a * exp(-x / tau)" --norm 0.05 --bound tau=0:
+    pertinent fit line.csv -- "-a * x + b"    (-- before a leading minus)
     """
     fit = {
         "model": formula,
-        "start": dict(given["start"]),
-        "fixed": dict(given["fix"]),
-        "bounds": dict(given["bound"]),
-        "priors": dict(given["prior"]),
+        "start": _by_name(given, "start"),
+        "fixed": _by_name(given, "fix"),
+        "bounds": _by_name(given, "bound"),
+        "priors": _by_name(given, "prior"),
         "covariance": "published" if given["published"] else "model",
     }
     keys = {
