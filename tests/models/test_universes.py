@@ -146,6 +146,17 @@ def test_findings_name_what_spoils_a_tune():
     assert "outside_sampled_range" in codes(pt.fit(far, model_of(throws, predictions)))
 
 
+def test_a_finding_when_the_universes_are_per_nucleus_and_the_data_per_nucleon():
+    throws, predictions, values, covariance = world()
+    data, model = pt.Measurement(values, covariance), model_of(throws, 12 * predictions)
+    assert "scale_differs" in codes(pt.fit(data, model))
+    assert "scale_differs" not in codes(pt.fit(data, model_of(throws, 1.5 * predictions)))
+    # The smearing may be what converts the units, and data may be no more than a limit.
+    converted = pt.Measurement(values, covariance, smearing=np.eye(12) / 12)
+    assert "scale_differs" not in codes(pt.fit(converted, model))
+    assert "scale_differs" not in codes(pt.fit(pt.Measurement(np.zeros(12), 100.0), model))
+
+
 def test_correlated_throws_give_a_correlated_prior():
     throws, predictions, *_ = world()
     throws[:, 1] = 0.8 * throws[:, 0] + 0.6 * throws[:, 1]
@@ -171,6 +182,8 @@ def test_a_finding_when_few_throws_must_describe_many_precise_bins():
         (lambda t, p: (t[:, :2], p), "3 names"),
         (lambda t, p: (t, np.where(p == p[3, 4], np.nan, p)), r"\(3, 4\)"),
         (lambda t, p: (t, p[:, :5]), "predict 5 bins"),
+        (lambda t, p: (t, p * 1e38), r"e\+37 times larger than the data"),
+        (lambda t, p: (t, p * 1e-38), r"e\+37 times smaller than the data"),
     ],
 )
 def test_bad_throws_are_refused(spoil, message):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -142,8 +143,9 @@ def _decomposed(covariance: Covariance, units: Array) -> tuple[Array, Array, Arr
         vectors, spreads, weights = vectors[:rank], spreads[:rank], left.T[:rank] @ whitener
     vectors, weights = vectors.copy(), weights.copy()
     apart = np.flatnonzero(spreads[1:] < spreads[:-1] * (1 - _EQUAL)) + 1
-    for equal in np.split(np.arange(rank), apart):
-        if len(equal) > 1:
+    for start, end in pairwise([0, *apart.tolist(), rank]):
+        if end - start > 1:
+            equal = slice(start, end)
             turn = _towards_bins(vectors[equal])
             vectors[equal], weights[equal] = turn @ vectors[equal], turn @ weights[equal]
     signs = np.sign(vectors[np.arange(rank), np.abs(vectors).argmax(axis=1)])[:, None]

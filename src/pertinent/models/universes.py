@@ -139,6 +139,12 @@ class Universes(Displayed, Model):
         """What spoils a tune with these throws, whatever the data."""
         return ranked(review.of_throws(self))
 
+    @cached_property
+    def extremes(self) -> Array:
+        """The smallest and the largest of the predictions, as two rows."""
+        sizes = np.einsum("in,in->i", self.predictions, self.predictions)
+        return self.predictions[[sizes.argmin(), sizes.argmax()]]
+
     def select(self, mask: ArrayLike | slice) -> "Universes":
         """The same throws for some of the bins, by a mask, indices or a slice."""
         index = parsing.index_for(self.predictions.shape[1], mask)
@@ -170,6 +176,8 @@ class Universes(Displayed, Model):
 
     def thrown_with(self, other: Model) -> bool:
         """Whether `other` holds predictions for the very same throws, in the same order."""
+        if other is self:
+            return True
         if not isinstance(other, Universes) or len(other) != len(self):
             return False
         if set(other.names) != set(self.names):
@@ -205,6 +213,7 @@ class Universes(Displayed, Model):
         self.bind(data.domain)
         if not isinstance(data.uncertainty.get(SOURCE), Settled | None):
             raise InputError(f"The name {SOURCE!r} is the model's. Rename that source of the data.")
+        review.require_same_units(self, data)
         common = self.common_sources(models)
         if common or len(self) < len(data):
             rows = self._common_rows(models) if common else self.regression.residuals
@@ -275,7 +284,7 @@ def _named_throws(given: Any, names: Sequence[str] | None) -> tuple[Array, tuple
         raise InputError(
             f"{count} universes cannot tell the effects of {size} parameters apart. Throw at least "
             f"{size + 2}, or give only the parameters that matter: what the others do is then "
-            "kept as an uncertainty."
+            "kept as an uncertainty. If the universes are columns, transpose them."
         )
     if still := [labels[i] for i in np.flatnonzero(np.ptp(throws, axis=0) == 0)]:
         raise InputError(

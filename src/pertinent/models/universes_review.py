@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pertinent.core.arrays import Array, correlation, divide
-from pertinent.core.errors import listed
+from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
+from pertinent.core.measurement import Measurement
 
 if TYPE_CHECKING:
     from pertinent.models.universes import Universes
@@ -19,6 +20,7 @@ _CHANCE = 4.5  # standard errors
 _FOR_DIRECTION = 15  # universes for each; with fewer, errors come out 7% too small or worse
 _PROBES = 32
 _FOR_SAMPLE = 5  # universes for each parameter
+_DOUBTFUL_GAP, _HOPELESS_GAP = 2.0, 100.0  # between the size of the data and of every universe
 
 
 def of_throws(universes: "Universes") -> Iterator[Finding]:
@@ -188,8 +190,31 @@ def _too_few_for(universes: "Universes", fit: Any, index: int) -> Iterator[Findi
         )
 
 
+def _scale_gap(universes: "Universes", data: Measurement) -> tuple[float, str]:
+    """The factor by which every universe misses the data's size and errors, and its message."""
+    least, most = np.sort(np.linalg.norm(data.predict(universes.extremes).values, axis=1))
+    size, margin = np.linalg.norm(data.values), 2 * np.linalg.norm(data.errors)
+    above, below = float(divide(least, size + margin)), float(divide(size - margin, most))
+    gap = max(above, below)
+    return gap, (
+        f"Every universe is at least {gap:.2g} times {'larger' if above > below else 'smaller'} "
+        "than the data. Give the predictions in the data's units (in a file, with the key scale): "
+        "check powers of ten, per nucleon against per nucleus, and bin widths."
+    )
+
+
+def require_same_units(universes: "Universes", data: Measurement) -> None:
+    """Refuse a tune that could only extrapolate by orders of magnitude."""
+    gap, message = _scale_gap(universes, data)
+    if gap > _HOPELESS_GAP:
+        raise InputError(message)
+
+
 def of_tune(universes: "Universes", fit: Any, index: int) -> Iterator[Finding]:
     """What is wrong with `fit`, in which `universes` is model number `index`."""
+    gap, message = _scale_gap(universes, fit.datasets[index])
+    if gap > _DOUBTFUL_GAP:
+        yield Finding("scale_differs", "warning", message, {"factor": gap})
     yield from _too_few_for(universes, fit, index)
     tuned = np.array([fit.values[name] for name in universes.names])
     low, high = universes.parameters.min(axis=0), universes.parameters.max(axis=0)

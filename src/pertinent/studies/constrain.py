@@ -16,6 +16,7 @@ from pertinent.core.findings import Finding, ranked
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
 from pertinent.core.sources import Matrix
+from pertinent.models.settled import plain
 from pertinent.studies.comparison import Comparison, compare, joint_covariance
 from pertinent.studies.diagnose import Diagnosis, diagnose
 
@@ -81,7 +82,7 @@ def constrain(
     if size > MOST_BINS:
         raise InputError(f"A constraint takes {MOST_BINS:,} bins at most, not {size:,}.")
     given = _given(comparison, by)
-    rest = np.setdiff1d(np.arange(size), given)
+    rest = np.delete(np.arange(size), given)
     target = rest if rest.size else np.arange(size)
     whole, own = comparison.covariance.dense(), _model_covariance(comparison)
     seen = Covariance(matrix=whole[np.ix_(given, given)])
@@ -144,8 +145,10 @@ def _bins_of(comparison: Comparison, index: Array) -> Measurement:
 def _like(data: Measurement, values: Array, matrix: Array) -> Measurement:
     # Rounding can leave a fully constrained bin a variance just below zero.
     np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), 0))
-    place: dict[str, Any] = {"x": data.x, "bins": data.bins, "density": data.density}
-    return Measurement(frozen(values), Matrix.trusted(matrix), unit=data.unit, **place)
+    sources = {"total": Matrix.trusted(matrix)}
+    return plain(
+        data, values=frozen(values), uncertainty=sources, smearing=None, name=None, findings=()
+    )
 
 
 def _tension(after: Diagnosis, count: int, target: Array) -> list[Finding]:

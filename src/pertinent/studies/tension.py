@@ -8,6 +8,7 @@ import numpy as np
 from pertinent.checks.eigenmodes import MOST_EIGENMODES, Basis, BasisName, Modes, live_modes
 from pertinent.checks.tails import Mixture, count_pulls, left_out
 from pertinent.core.arrays import Array, divide
+from pertinent.core.covariance import Covariance
 from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Poisson
@@ -67,12 +68,14 @@ class Tension:
         variance = comparison.noise.variance
         if variance is None or comparison.noise.full or comparison.places[0].truth is None:
             return None
-        pairs = zip(comparison.data, comparison.at, strict=True)
-        counted = np.concatenate([
-            data.covariance(at, [n for n, s in data.uncertainty.items() if isinstance(s, Poisson)])
-            .diagonal()
-            for data, at in pairs
-        ])  # fmt: skip
+        names = [
+            [name for name, source in data.uncertainty.items() if isinstance(source, Poisson)]
+            for data in comparison.data
+        ]
+        if not any(names):
+            return None
+        each = zip(comparison.data, comparison.at, names, strict=True)
+        counted = np.concatenate([data.covariance(at, own).diagonal() for data, at, own in each])
         expected = comparison.predicted
         few = (expected > 0) & (counted > 0.2 * variance) & (expected**2 < _FEW_COUNTS * variance)
         return (np.flatnonzero(few), variance[few] / expected[few]) if few.any() else None
@@ -170,11 +173,14 @@ class Tension:
             weights[start : start + len(data)] = own
             start += len(data)
             measured, predicted = float(own @ data.values), float(own @ at.values)
-            error = max(float(own @ data.covariance().dot(own)), 0.0) ** 0.5
-            # The fitted residual is noise × covariance⁻¹ × the residual before the fit.
-            scatter = np.linalg.norm(self.left(comparison.noise.dot(weights)))
+            error = _error_of_sum(data.covariance(), own)
+            if len(comparison.spread) or len(self._absorbed):
+                # The fitted residual is noise × covariance⁻¹ × the residual before the fit.
+                scatter = float(np.linalg.norm(self.left(comparison.noise.dot(weights))))
+            else:
+                scatter = _error_of_sum(comparison.noise, weights)
             pull = (measured - predicted) / scatter if scatter > 1e-6 * error else 0.0
-            totals.append(Total(measured, float(error), predicted, float(pull)))
+            totals.append(Total(measured, error, predicted, pull))
         return tuple(totals)
 
     def findings(self) -> Iterator[Finding]:
@@ -217,6 +223,11 @@ def total_weights(data: Measurement) -> Array:
     if data.density and data.bins is not None and np.isfinite(data.bins.volumes).all():
         return data.bins.volumes
     return np.ones(len(data))
+
+
+def _error_of_sum(covariance: Covariance, weights: Array) -> float:
+    along = 0.0 if covariance.shifts is None else np.sum((covariance.shifts @ weights) ** 2)
+    return float(np.sqrt(max(weights @ covariance.base.dot(weights) + along, 0.0)))
 
 
 def _orthonormal(rows: Array) -> Array:

@@ -37,8 +37,8 @@ class Total(Record):
         return self.predicted / self.measured if self.measured else None
 
     def __str__(self) -> str:
-        # A ratio to a total that could be zero means nothing.
-        clear = abs(self.measured) > 2 * self.error
+        # A ratio to a total that could be zero means nothing, nor does a huge percentage.
+        clear = abs(self.measured) > 2 * self.error and 0.01 < (self.ratio or 0) < 100
         predicted = f"{self.ratio:.1%} of" if clear else f"{self.predicted:.3g}, against"
         return f"{predicted} the data's {rounded(self.measured, self.error)}"
 
@@ -67,8 +67,8 @@ def explain(diagnosis: "Diagnosis", strays: list[int]) -> Iterator[Finding]:
     unsmeared = any(d.smearing is None and d.covariance().full for d in diagnosis.data)
     smearing = "a missing regularisation matrix (A_C) if the data were unfolded, " * unsmeared
     causes = (
-        f"Look for {smearing}an uncertainty that is left out or shared with the prediction, or a "
-        "model that is too narrow."
+        f"Look for {smearing}an uncertainty that is left out or shared with the prediction, a "
+        "model that is too narrow, or one in other units."
     )
     if diagnosis.verdict == "tension in shape":
         message = f"The prediction does not describe the shape of the data: {test}. {causes}"

@@ -1,5 +1,6 @@
 """A diagnosis: the verdict, both tests, the totals, and where the tension lies."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -38,10 +39,13 @@ def blocks(result: Diagnosis) -> Iterator[Block]:
         )
     start, rows = 0, []
     for index, (data, total) in enumerate(zip(result.data, result.totals, strict=True)):
-        name, prediction = data.name or f"data set {index}", result.prediction[start:][: len(data)]
+        name = data.name or (f"data set {index}" if len(result.data) > 1 else "data")
+        prediction = result.prediction[start:][: len(data)]
         start += len(data)
         ratio = "" if total.ratio is None else f"{total.ratio:.3f}"
-        rows.append((name, rounded(total.measured, total.error), f"{total.predicted:.4g}", ratio))
+        # The predicted total is shown to the digits that the measured one has.
+        predicted = re.sub(r" ± [\d.]+|[()]", "", rounded(total.predicted, total.error))
+        rows.append((name, rounded(total.measured, total.error), predicted, ratio))
         if not result.fitted:
             caption = f"{titled(data)}The prediction, and the data with errors evaluated at it."
             yield Picture(drawing(comparison, data, prediction), caption, wide=True, height=4.4)

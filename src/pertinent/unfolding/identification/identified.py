@@ -50,10 +50,12 @@ class IdentifiedResponse(Response):
 
     @cached_property
     def subtracted(self) -> Array:
+        """The `offset`, which is taken from the data before they are unfolded."""
         return self.offset
 
     @cached_property
     def domain(self) -> Domain:
+        """The bins or points of the true spectra."""
         return self.training.domain
 
     @property
