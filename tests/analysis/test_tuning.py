@@ -1,3 +1,6 @@
+import doctest
+from pathlib import Path
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -125,3 +128,16 @@ def test_plots_show_the_numbers(narrow):
         tension.containers[0][0].get_ydata().astype(float), result.modes.pulls
     )
     assert len(pt.plot.tune(best, slices=[10, 15], ax=Figure().subplots())) == 2
+
+
+def test_the_manuals_analysis_file_gives_the_tune_of_its_python(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/tuning.md").read_text(encoding="utf-8")
+    python, command = page.split("## The same job from the command line")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in doctest.DocTestParser().get_examples(python.split("**4.")[0]):
+        exec(example.source, names)
+    (tmp_path / "tune.toml").write_text(command.split("```toml")[1].split("```")[0])
+    results = results_of(tmp_path / "tune.toml")
+    assert results["fit"].values == pytest.approx(names["best"].values)
+    assert results["diagnose"].verdict == "consistent"

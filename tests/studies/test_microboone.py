@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -69,3 +70,19 @@ def test_the_worked_case(folder, tmp_path):
     assert (round(sound.chi2, 3), sound.verdict) == (63.553, "consistent")
     assert spoiled.verdict == "normalisation puzzle"
     assert {"mode_tension", "tension_grew", "nominal_offset"} <= {f.code for f in spoiled.findings}
+
+
+def test_the_manuals_reading_of_nuisances_files(folder, tmp_path, monkeypatch):
+    page = (EXAMPLES.parent / "docs/tuning.md").read_text(encoding="utf-8")
+    for name in ("universes_iter1_london.root.throws.root", "regularization_matrix.root"):
+        shutil.copy(folder / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    names = {"pt": pt}
+    exec(page.split("```python")[1].split("```")[0], names)
+    data, model = names["data"], names["model"]
+    with np.load(folder / "universes_380.npz") as file:
+        np.testing.assert_allclose(data.values, file["data"])
+        np.testing.assert_allclose(data.smearing.matrix, file["regularization"])
+        np.testing.assert_allclose(model.centre, file["prior_centre"][[0, 2]])
+        np.testing.assert_allclose(model.nominal, file["nominal"])
+    assert pt.fit(data, model).ndf == 69
