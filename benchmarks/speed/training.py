@@ -1,8 +1,9 @@
 """Identification with its whole validation, against one plain stepwise identification that is
 written with `numpy.linalg.lstsq` and validates nothing. The two must fold the training spectra to
 the same counts, within their noise. At the largest size the plain one does a fortieth of the rows,
-and its time is not multiplied up. `LearnedPrior` has no peer: its tuned ensemble is set against the
-bare formula for a mixture of as many Gaussians.
+and its time is not multiplied up. `LearnedPrior` has no peer: it is set against the
+bare formula for a mixture of as many Gaussians, which tunes no widths and has no wider prior for
+spectra outside the family.
 """
 
 import numpy as np
@@ -88,16 +89,23 @@ def learned(parts, count, runs, rng):
     shapes = blobel.contents(paper.draw_parameters(count, rng), edges)
     rows = rng.poisson(matrix @ truth, (runs, len(matrix)))
 
-    def ours():
-        result = pt.unfold(
-            pt.Measurement.counts(rows[0]), pt.Response(matrix), LearnedPrior(shapes)
-        )
-        return trial(result, truth, rows)
+    def unfolded(**widths):
+        prior = LearnedPrior(shapes, **widths)
+        return pt.unfold(pt.Measurement.counts(rows[0]), pt.Response(matrix), prior)
 
-    return Race(
+    yield Race(
+        "LearnedPrior, widths given",
+        f"70 × {len(truth)}, {count:,} shapes",
+        lambda: unfolded(neighbours=32, width=0.05, length=0.08, floor=0.01),
+        "NumPy",
+        lambda: bare_mixture(matrix, shapes, rows[:1]),
+        lambda ours, theirs: np.mean(((ours.values - theirs[0]) / theirs[1]) ** 2) < 1,
+        1 / 3,
+    )
+    yield Race(
         "LearnedPrior, tuned and tried",
         f"70 × {len(truth)}, {count:,} shapes, {runs} data sets",
-        ours,
+        lambda: trial(unfolded(), truth, rows),
         "NumPy, untuned",
         lambda: bare_mixture(matrix, shapes, rows),
         lambda ours, theirs: np.mean(((ours.mean - theirs[0]) / theirs[1]) ** 2) < 1,
@@ -105,8 +113,8 @@ def learned(parts, count, runs, rng):
 
 
 def races(rng):
-    yield identification(20, 6, 40, rng, 1, 1 / 20)
-    yield identification(70, 12, 100, rng, 1, 1 / 20)
+    yield identification(20, 6, 40, rng, 1, 1 / 3)
+    yield identification(70, 12, 100, rng, 1, 1 / 3)
     yield identification(400, 100, 1000, rng, 40, 1 / 20)
-    yield learned(1, 100, 100, rng)
-    yield learned(4, 2000, 100, rng)
+    yield from learned(1, 100, 100, rng)
+    yield from learned(4, 2000, 100, rng)

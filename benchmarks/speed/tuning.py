@@ -1,13 +1,15 @@
-"""No other library tunes from universes, so the peer is the bare linear algebra in NumPy: one
-regression, the residual covariance, the smearing and one Cholesky solve, with no checks and no
-findings. Our side starts from the same arrays, and builds the measurement and the universes too.
-At 69 bins the checks and findings, a few milliseconds, are most of the time.
+"""No other library tunes from universes, so the peer is the bare linear algebra in NumPy, with no
+checks and no findings. For a tune that is one regression, the residual covariance, the smearing and
+one Cholesky solve; our side starts from the same arrays, and builds the measurement and the
+universes too. In the other jobs both sides start from a measurement and a fixed prediction. At 69
+bins the audit of the data and the findings, a few milliseconds, are most of a tune's time.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.special import chdtrc, erfinv
 
 import pertinent as pt
 from benchmarks.harness import Race
@@ -56,11 +58,83 @@ def woodbury(values, errors, shifts, prediction):
     return pulls @ pulls - along @ np.linalg.solve(core, along)
 
 
+def bare_modes(values, covariance, prediction):
+    variances, vectors = np.linalg.eigh(covariance)
+    return variances, vectors, ((values - prediction) @ vectors) ** 2 / variances
+
+
+def bare_diagnosis(*arrays):
+    terms = bare_modes(*arrays)[2]
+    corrected = -np.expm1(len(terms) * np.log1p(-chdtrc(1, terms.max())))
+    return chdtrc(len(terms), terms.sum()), corrected
+
+
+def bare_mapping(values, covariance, prediction):
+    variances, vectors, terms = bare_modes(values, covariance, prediction)
+    expected = 2 * erfinv((terms.argsort().argsort() + 0.5) / len(terms)) ** 2
+    return (vectors * variances * np.maximum(terms / expected, 1)) @ vectors.T
+
+
+def bare_constraint(values, covariance, prediction, own):
+    """The model given the first half of the bins, and both tests of the second half."""
+    half, whole, residual = len(values) // 2, covariance + own, values - prediction
+    seen, shifts, blocks = cho_factor(whole[:half, :half]), [], []
+    for matrix in (own, whole):
+        gain = cho_solve(seen, matrix[:half, half:])
+        shifts.append(residual[:half] @ gain)
+        blocks.append(matrix[half:, half:] - matrix[half:, :half] @ gain)
+    before = bare_diagnosis(residual[half:], whole[half:, half:], 0)
+    return (
+        prediction[half:] + shifts[0],
+        before,
+        bare_diagnosis(residual[half:], blocks[1], shifts[1]),
+    )
+
+
+def tests_of_a_prediction(rng, bins):
+    x = np.linspace(0, 1, bins)
+    distance, prediction = np.abs(x[:, None] - x), 10 + x
+    covariance = np.diag(0.04 + 0.02 * x) + 0.1 * np.exp(-distance / 0.2)
+    values = prediction + np.linalg.cholesky(covariance) @ rng.normal(size=bins)
+    own, arrays = np.exp(-distance / 0.5), (values, covariance, prediction)
+    data, model = pt.Measurement(values, covariance), pt.Measurement(prediction, own)
+    yield Race(
+        "Diagnose",
+        f"{bins} bins",
+        lambda: pt.diagnose(data, prediction),
+        "eigh and two p-values",
+        lambda: bare_diagnosis(*arrays),
+        lambda ours, theirs: np.allclose([ours.p_value, ours.mode_p_value], theirs),
+        1 / 3,
+    )
+    yield Race(
+        "Quantile mapping",
+        f"{bins} bins",
+        lambda: pt.mitigation.quantile_map(data, prediction),
+        "bare formula",
+        lambda: bare_mapping(*arrays),
+        lambda ours, theirs: np.allclose(ours.covariance(), theirs, atol=1e-7),
+        1 / 3,
+    )
+    yield Race(
+        "Constrain one half by the other",
+        f"{bins} bins",
+        lambda: pt.constrain(data, model, by=slice(bins // 2)),
+        "bare formula, with both tests",
+        lambda: bare_constraint(*arrays, own),
+        lambda ours, theirs: (
+            np.allclose(ours.prediction.values, theirs[0])
+            and np.allclose([ours.after.p_value, ours.after.mode_p_value], theirs[2])
+        ),
+        1 / 3,
+    )
+
+
 def races(rng) -> Iterator[Race]:
     for shape, target in (
-        ((69, 53, 380), 0.05),
+        ((69, 53, 380), 1 / 3),
         ((400, 80, 1000), 1 / 3),
-        ((2000, 200, 5000), 0.5),
+        ((2000, 200, 5000), 1 / 2),
     ):
         arrays = problem(rng, *shape)
         yield Race(
@@ -84,6 +158,9 @@ def races(rng) -> Iterator[Race]:
         lambda ours, theirs: np.allclose(ours.spread, list(theirs[0].errors.values()), rtol=0.05),
     )
 
+    for bins in (69, 700):
+        yield from tests_of_a_prediction(rng, bins)
+
     size = 1_000_000
     errors, shifts = rng.uniform(0.5, 2, size), 0.1 * rng.normal(size=(size, 10))
     prediction = np.linspace(10, 20, size)
@@ -96,6 +173,6 @@ def races(rng) -> Iterator[Race]:
         "χ² alone, by Woodbury's formula",
         lambda: woodbury(values, errors, shifts, prediction),
         lambda ours, theirs: np.isclose(ours.chi2, theirs),
-        1 / 5,
+        1 / 3,
         most_megabytes=500,
     )

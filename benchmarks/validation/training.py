@@ -2,12 +2,16 @@
 bins, errors in events per unit x. Each figure is the median over ten training samples. Errors are
 RMS over bins and runs, against the expected contents. The data come from the exact detector, never
 from the response under test: 1,000 runs of the nominal spectrum (300 with the fine response, 12
-where the selection is redone for each), and 25 of each spectrum of Table 5.
+where the selection is redone for each), and 25 of each spectrum of Table 5. The last rows are means
+over the ten samples, with a peak of width 0.03 that no training spectrum has. Its χ² is that of the
+closest member of the family, in 70 bins without noise: where that is small the data hardly show the
+peak, so the targets are missed.
 """
 
 from collections import defaultdict
 
 import numpy as np
+from scipy.optimize import least_squares
 from scipy.special import ndtr
 
 import pertinent as pt
@@ -19,8 +23,8 @@ from pertinent.unfolding import LearnedPrior, LeastSquares, identify_response
 
 TABLE_4 = (913, 1152, 1631, 2760, 4941, 5011, 3018, 2284, 2718, 3073, 1778, 997)
 EDGES, FINE = blobel.TRUTH_EDGES, paper.finer(4)
-# The last peak is one that the family can mimic: the best of its members is off by χ² = 2.5.
-PEAKS = ((0, 1.0), (600, 0.3), (1200, 1.2), (300, 1.2))
+# The small ones lie where the family mimics a peak best, and coverage is lowest.
+PEAKS = ((0, 1.0), (600, 0.3), (1200, 1.2), (600, 1.2), (300, 1.2))
 BINS = {"truth_bins": EDGES, "reco_bins": blobel.RECO_EDGES}
 
 
@@ -62,11 +66,27 @@ def selected(parameters, truths, recos, rng):
     return np.sqrt(squared), coverage
 
 
+def peaked(events, place):
+    peak = events * np.diff(ndtr((FINE - place) / 0.03))
+    return paper.EVENTS * blobel.contents(edges=FINE) + peak
+
+
+def distance(events, place):
+    """The χ² by which the closest member of the family misses the peaked spectrum, once folded."""
+    matrix = blobel.response_matrix(FINE)
+    seen = matrix @ peaked(events, place)
+
+    def pulls(x):
+        return (matrix @ blobel.contents(x[:-1], FINE) * x[-1] - seen) / np.sqrt(seen)
+
+    bounds = [*blobel.RANGES[0], 0], [*blobel.RANGES[1], np.inf]
+    starts = np.insert(paper.draw_parameters(6, np.random.default_rng(0)), 9, paper.EVENTS, axis=1)
+    return 2 * min(least_squares(pulls, x, bounds=bounds, x_scale="jac").cost for x in starts)
+
+
 def with_peak(result, events, place, rng):
-    """How often a further peak of width 0.03 brings the finding, and the coverage then."""
-    truth = paper.EVENTS * blobel.contents(edges=FINE) + events * np.diff(
-        ndtr((FINE - place) / 0.03)
-    )
+    """How often a further peak brings the finding, and the coverage then."""
+    truth = peaked(events, place)
     rows, origin = rng.poisson(result.response.fold(truth), (50, 70)), result.origin
     notes = [origin.solve(origin.problem.observed(row[None])).notes() for row in rows[:20]]
     found = np.mean([any(f.code == "outside_training" for f in note.findings) for note in notes])
@@ -112,25 +132,28 @@ def figures():
             runs[name].append(values)
     median = {name: np.median(values, axis=0) for name, values in runs.items()}
 
-    def error(what, name, index, most=None, published=""):
+    def error(what, name, index, most=None, beside=""):
         value = median[name][index]
-        expected = published if most is None else f"≤ {most}{published}"
-        return Figure(what, expected, f"{value:.0f}", most is None or value <= most)
+        if most is None:
+            return Figure(what, beside, f"{value:.0f}", None)
+        return Figure(what, f"≤ {most}{beside}", f"{value:.0f}", bool(value <= most))
 
-    def share(what, value, low=0.0, high=1.0, published=None):
+    def share(what, value, low=0.0, high=1.0):
         bounds = f"≥ {low:.0%}" if high == 1 else f"{100 * low:.0f} to {high:.0%}"
-        return Figure(what, published or bounds, f"{value:.1%}", low <= value <= high)
+        return Figure(what, bounds, f"{value:.1%}", bool(low <= value <= high))
 
-    yield error("Impulse response: error", "impulse", 0, published="519 with an exact one")
-    yield share("Stepwise, freedom 'bins': not zero", median["filled"][0], published="paper: 20%")
-    yield share("Stepwise, 'samples': not zero", median["filled"][1], published="paper: 20%")
-    yield error("Stepwise, 'samples': error", "samples", 0, published="paper: 206")
+    yield error("Impulse response: error", "impulse", 0, beside="519 without simulation noise")
+    for freedom, filled in zip(("bins", "samples"), median["filled"], strict=True):
+        what = f"Stepwise, freedom '{freedom}': elements that are not zero"
+        yield Figure(what, "paper: 20%", f"{filled:.1%}", None)
+    yield error("Stepwise, 'samples': error", "samples", 0, beside="paper: 206")
     yield error("Stepwise, 'bins' (the default): error", "bins", 0, 215, " (paper: 206)")
-    yield share("… coverage with the paper's errors", median["bare"][1], published="58 to 64%")
+    what, bare = "… coverage with the paper's errors alone", median["bare"][1]
+    yield Figure(what, "68% if they were complete", f"{bare:.1%}", None)
     yield share("… coverage with the response's error", median["bins"][1], 0.64)
     yield error("… D-optimal and boosted: error", "improved", 0, 215)
     yield share("… coverage", median["improved"][1], 0.64)
-    yield error("… error on Table 5's spectra", "improved", 2, published="not published")
+    yield error("… error on Table 5's spectra", "improved", 2, beside="not published")
     yield error("… 100 selected of 1,000, and boosted: error", "selected", 0, 215)
     yield share("… coverage", median["selected"][1], 0.64)
     yield error("LearnedPrior, 2,000 shapes, 48 bins: error", "fine", 0, 145, " (limit: 134)")
@@ -140,11 +163,9 @@ def figures():
     yield error("LearnedPrior, 100 noisy pairs, 'samples': error", "noisy", 0, 175)
     yield share("… coverage", median["noisy"][1], 0.64)
     yield error("… error on Table 5's spectra", "noisy", 2, 195)
-    none, *peaks, hidden = np.mean(runs["peak"], axis=0)
-    yield share("The finding 'outside_training', without a peak", none[0], 0, 0.04)
-    for (events, place), (found, coverage) in zip(PEAKS[1:], peaks, strict=False):
-        yield share(f"… with a narrow peak of {events:,} events at x = {place}", found, 0.8)
+    none, *peaks = np.mean(runs["peak"], axis=0)
+    yield share("No peak: the finding 'outside_training' appears", none[0], 0, 0.04)
+    for (events, place), (found, coverage) in zip(PEAKS[1:], peaks, strict=True):
+        what = f"Peak of {events:,} events at x = {place}, χ² = {distance(events, place):.0f}"
+        yield share(f"{what}: the finding appears", found, 0.8)
         yield share("… coverage", coverage, 0.55)
-    what = "… with 300 events at x = 1.2, which the family mimics to χ² = 2.5"
-    yield share(what, hidden[0], published="cannot be seen")
-    yield share("… coverage", hidden[1], published="no target")
