@@ -1,4 +1,5 @@
 import doctest
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -134,9 +135,9 @@ def test_the_manuals_analysis_file_gives_the_tune_of_its_python(tmp_path, monkey
     page = (Path(__file__).parents[2] / "docs/tuning.md").read_text(encoding="utf-8")
     python, command = page.split("## The same job from the command line")
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for example in doctest.DocTestParser().get_examples(python.split("**4.")[0]):
-        exec(example.source, names)
+    script = doctest.script_from_examples(python.split("**4.")[0])
+    (tmp_path / "tune.py").write_text(script, encoding="utf-8")
+    names = runpy.run_path("tune.py")
     (tmp_path / "tune.toml").write_text(command.split("```toml")[1].split("```")[0])
     results = results_of(tmp_path / "tune.toml")
     assert results["fit"].values == pytest.approx(names["best"].values)

@@ -1,4 +1,5 @@
 import json
+import runpy
 import shutil
 from pathlib import Path
 
@@ -77,8 +78,8 @@ def test_the_manuals_reading_of_nuisances_files(folder, tmp_path, monkeypatch):
     for name in ("universes_iter1_london.root.throws.root", "regularization_matrix.root"):
         shutil.copy(folder / name, tmp_path)
     monkeypatch.chdir(tmp_path)
-    names = {"pt": pt}
-    exec(page.split("```python")[1].split("```")[0], names)
+    (tmp_path / "read.py").write_text(page.split("```python")[1].split("```")[0])
+    names = runpy.run_path("read.py", {"pt": pt})
     data, model = names["data"], names["model"]
     with np.load(folder / "universes_380.npz") as file:
         np.testing.assert_allclose(data.values, file["data"])
