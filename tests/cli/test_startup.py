@@ -1,5 +1,6 @@
 """Nothing heavy is imported unless it is used."""
 
+import os
 import subprocess
 import sys
 
@@ -44,3 +45,10 @@ def test_report_is_a_function_and_a_package_in_any_order(tmp_path, first):
     code = f"import pertinent as pt\n{first}\nimport pertinent.report.blocks\n"
     code += "assert callable(pt.report) and pertinent.report.blocks.Text"
     assert "matplotlib" not in loaded(code, tmp_path)
+
+
+def test_a_terminal_without_greek_letters_still_gets_its_result(tmp_path):
+    (tmp_path / "one.csv").write_text("y,error\n3,0.2\n")
+    line = [sys.executable, "-m", "pertinent", "fit", tmp_path / "one.csv", "mu"]
+    printed = subprocess.check_output(line, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "3.00 ± 0.20" in printed.decode("cp1252")

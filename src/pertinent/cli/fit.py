@@ -1,6 +1,5 @@
 """``pertinent fit``."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +30,11 @@ class _Fraction(click.ParamType[float]):
     name = "fraction"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        with suppress(ValueError):
-            fraction = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
-            if 0 <= fraction <= 1:
-                return fraction
-        self.fail(f"write a fraction up to 1, such as 0.05 or 5%, not {value!r}.", param, ctx)
+        number = click.FLOAT.convert(value.removesuffix("%"), param, ctx)
+        fraction: float = number / 100 if value.endswith("%") else number
+        if not 0 <= fraction <= 1:
+            self.fail(f"write a fraction up to 1, such as 0.05 or 5%, not {value!r}.", param, ctx)
+        return fraction
 
 
 def _by_name(given: dict[str, Any], option: str) -> dict[str, Any]:

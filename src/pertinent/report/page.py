@@ -14,6 +14,7 @@ from pertinent.core.errors import InputError
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
 from pertinent.core.response import Response
+from pertinent.models.universes import Universes
 from pertinent.report.blocks import MOST_ROWS, Picture
 from pertinent.report.provenance import provenance
 from pertinent.report.sections import blocks_of, headline_of, snake_name
@@ -118,7 +119,7 @@ def _is_part(name: str, named: Mapping[str, Any]) -> bool:
 def _is_input(name: str, named: Mapping[str, Any]) -> bool:
     """Whether this is what went in, which a reader wants after what came out."""
     owner = named[name.rpartition(".")[0] if _is_part(name, named) else name]
-    return type(owner) in (Measurement, Response)
+    return type(owner) in (Measurement, Response, Universes)
 
 
 def _named(results: Any) -> dict[str, Any]:
