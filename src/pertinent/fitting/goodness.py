@@ -88,7 +88,8 @@ def p_value(fit: "Fit") -> float | None:
     theta, count = fit.theta, len(fit.free)
     statistic, normal, information, counted = 0.0, 0, np.zeros((count, count)), []
     with np.errstate(all="ignore"):
-        for term in fit.problem.terms(theta):
+        for whole in fit.problem.terms(theta):
+            term = getattr(whole, "pooled", whole)
             source = _counting(term) if isinstance(term, DataTerm) else None
             if isinstance(term, DataTerm) and source is not None:
                 counted.append(_counts(term, source, theta))

@@ -1,12 +1,12 @@
 """The extended binned likelihood of plain or weighted counts, in closed form."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from pertinent.core.arrays import Array, apply
+from pertinent.core.lazy import lazy
 from pertinent.core.sources import Poisson
 from pertinent.core.whitening import Diagonal, transposed
 from pertinent.fitting import template_scatter as scatter
@@ -73,12 +73,12 @@ class CountTerm(TemplateTerm):
         scaled = array if self._per_event is None else array * self._per_event**power
         return self.parts[0].cut(scaled)
 
-    @cached_property
+    @lazy
     def counts(self) -> Array:
         """The data, as events."""
         return self._events(self.parts[0].batch.values)
 
-    @cached_property
+    @lazy
     def _totals(self) -> Array:
         """The events of each row; NaN if some lie where no template has any."""
         own = self.templates
@@ -88,7 +88,7 @@ class CountTerm(TemplateTerm):
             totals[self.counts[:, barren].any(axis=1)] = np.nan
         return totals
 
-    @cached_property
+    @lazy
     def _ridge(self) -> Array:
         return np.asarray(_RIDGE / np.fmax(self._totals, 1))
 

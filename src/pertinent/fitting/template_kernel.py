@@ -1,4 +1,7 @@
-"""The sums of `template_bins.derivatives` for a large batch, compiled: one row stays in the cache."""
+"""The sums of `template_bins.derivatives` for a large batch, compiled to work row by row.
+
+Numba's cache notices changes to this file only. Touch it after changing the formulas of a bin.
+"""
 
 import math
 

@@ -17,7 +17,7 @@ from pertinent.models.templates_predictor import TemplatePredictor
 
 # A bin's m events show (m − 1)/m of the noise in its mixture of classes, and bins with fewer than
 # two show none. So each stands for this many events more; the number was set with ensembles.
-_UNSEEN_EVENTS = 4
+_UNSEEN_EVENTS = 1
 
 
 def templates_of(part: Part) -> TemplatePredictor | None:

@@ -8,13 +8,14 @@ weights. The factors are profiled away here, so the loop sees only the model's p
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from pertinent.core.arrays import Array, apply, divide
 from pertinent.core.covariance import Covariance
+from pertinent.core.lazy import lazy
 from pertinent.core.sources import Poisson, Prediction, Source
 from pertinent.core.whitening import Whitener, transposed
 from pertinent.fitting import template_scatter as scatter
@@ -29,6 +30,15 @@ _STEP = 1e-4  # standard deviations
 
 def template_term(parts: Sequence[Part], shared: Sequence[str], published: bool) -> DataTerm:
     """The simplest term that serves these data sets, some of whose models are templates."""
+    from pertinent.fitting.template_pooled import PooledTerm, Pooling
+
+    poolings = [None if published else Pooling.of(part) for part in parts]
+    if any(poolings):
+        return PooledTerm(parts, shared, poolings, partial(_plain, shared=shared, published=False))
+    return _plain(parts, shared, published)
+
+
+def _plain(parts: Sequence[Part], shared: Sequence[str], published: bool) -> DataTerm:
     from pertinent.fitting.template_counts import CountTerm, is_counted
 
     if len(parts) == 1 and not published and is_counted(parts[0]):
@@ -185,7 +195,7 @@ class TemplateTerm(DataTerm):
         matrix = np.stack(rows, axis=1)
         return np.asarray((matrix + transposed(matrix)) / 2)
 
-    @cached_property
+    @lazy
     def _one_event(self) -> Array:
         """For each free parameter that is a yield of counts, what one event adds; else −∞."""
         least = np.full(self.parts[0].placement.size, -np.inf)

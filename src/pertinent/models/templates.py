@@ -1,7 +1,7 @@
 """A model made of histograms, with one yield for each class of events."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -17,9 +17,11 @@ from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
 from pertinent.core.smearing import Domain
 from pertinent.core.sources import Merge, Poisson, Shared
+from pertinent.core.weighted import ranks
 from pertinent.models.base import Model, Prior
 from pertinent.models.templates_density import smoothed
 from pertinent.models.templates_input import Sample, filled, sample_of
+from pertinent.models.templates_pools import are_sparse, pools_of
 from pertinent.models.templates_predictor import TemplatePredictor
 
 Density: TypeAlias = Literal["joint", "marginals", "copula"]
@@ -37,7 +39,8 @@ class Templates(Displayed, Model):
     The templates' finite statistics counts wherever it is known: from `variances` by name, from
     the histogram, or from contents that are whole numbers. `statistics` False takes all templates
     as exact, and True takes any contents without variances as counts. Errors are `calibrated` to
-    the scatter of the yields; otherwise they are the likelihood's curvature, as in iminuit.
+    the scatter of the yields, and bins in which the simulation is too sparse are pooled; otherwise
+    errors are the curvature of the bin-by-bin likelihood, as in iminuit.
 
     `density` is the ``"joint"`` histogram, the product of its ``"marginals"``, or that product
     with the correlations of a Gaussian ``"copula"``. `systematics` maps the name of a parameter,
@@ -186,7 +189,7 @@ class Templates(Displayed, Model):
         per_bin = _per_bin(domain)
         scale = 1.0 if per_bin is None else per_bin
         down, up = (merged(self.changes)[..., :-1] * scale).swapaxes(0, 1)
-        return TemplatePredictor(
+        predictor = TemplatePredictor(
             (*self.names, *self.systematics),
             contents,
             contents if np.array_equal(contents, variances) else variances,
@@ -196,6 +199,13 @@ class Templates(Displayed, Model):
             merged(self.shifts)[..., :-1] * scale,
             self.calibrated,
         )
+        if not (self.calibrated and predictor.noisy and are_sparse(predictor.events[0])):
+            return predictor
+        places = ranks(domain.bins, self.grid)
+        pools = pools_of(predictor.events[0], places, len(predictor.parameters))
+        if pools is None:
+            return predictor
+        return replace(predictor, pools=Merge(pools, np.ones(len(pools)) / scale, pools.max() + 1))
 
     def _merge(self, domain: Domain) -> Merge | None:
         """How the templates' bins go into the data's, followed by one for those that do not."""

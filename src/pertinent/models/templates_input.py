@@ -87,11 +87,14 @@ def filled(name: str, events: Any, weights: Any, bins: Bins) -> tuple[Array, Arr
                 f"There is no column {missing[0]!r} in {what}. Name the axes after the columns, "
                 "as in bins={'energy': edges}."
             )
-        points = numbers([events[axis] for axis in bins.names], what).T
+        points = numbers([events[axis] for axis in bins.names], what, finite=False).T
     else:
-        points = numbers(events, what)
+        points = numbers(events, what, finite=False)
         if isinstance(events, tuple) and points.ndim == 2 and len(points) == bins.ndim:
             points = points.T
+    if np.isnan(points).any():
+        first = np.argwhere(np.isnan(points))[0, 0]
+        raise InputError(f"Event {first} of {name!r} is NaN. Leave out events that have no value.")
     place = bins.locate(points) + 1
     if weights is None:
         contents = variances = np.bincount(place, minlength=len(bins) + 1).astype(float)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from pertinent.core.arrays import Array, divide
+from pertinent.core.lazy import lazy
+from pertinent.core.sources import Merge
 from pertinent.models.base import Predictor
 
 _TRACE = 1e-9
@@ -24,7 +25,8 @@ class TemplatePredictor(Predictor):
     `contents` and `variances` are the samples, ``(B or 1, k, t + 1)``; the last column is what lies
     outside the data's bins. `per_bin` turns contents into values. `odd` and `even`, ``(s, k, t)``,
     are half the difference and half the sum of each systematic's changes of the shapes. `shifts`,
-    ``(k, r, t)``, is the uncertainty of shapes that were made from marginals.
+    ``(k, r, t)``, is the uncertainty of shapes that were made from marginals. `pools` merges the
+    values of bins in which the samples are too sparse.
     """
 
     parameters: tuple[str, ...]
@@ -35,6 +37,7 @@ class TemplatePredictor(Predictor):
     even: Array
     shifts: Array
     calibrated: bool
+    pools: Merge | None = None
 
     @property
     def linear(self) -> bool:  # type: ignore[override]
@@ -45,12 +48,12 @@ class TemplatePredictor(Predictor):
         """The number of yields."""
         return int(self.contents.shape[1])
 
-    @cached_property
+    @lazy
     def noisy(self) -> bool:
         """Whether some bins have statistical errors of their own."""
         return bool(self.variances.any())
 
-    @cached_property
+    @lazy
     def events(self) -> Array:
         """The effective number of simulated events in each bin, ``(B or 1, t)``."""
         contents, variances = self.contents[..., :-1], self.variances[..., :-1]
@@ -58,7 +61,7 @@ class TemplatePredictor(Predictor):
             return np.asarray(contents.sum(axis=1))
         return np.asarray(divide(contents * contents, variances).sum(axis=1))
 
-    @cached_property
+    @lazy
     def _normalised(self) -> tuple[Array, Array, Array]:
         totals = self.contents.sum(axis=2, keepdims=True)
         inverse = divide(1.0, totals)
@@ -124,7 +127,27 @@ class TemplatePredictor(Predictor):
         vars(taken)["noisy"] = self.noisy
         return taken
 
-    @cached_property
+    def pooled(self) -> "TemplatePredictor":
+        """The same templates in their `pools`, as contents."""
+        assert self.pools is not None
+        parent, weight, size = self.pools
+        order = np.argsort(parent, kind="stable")
+        firsts = np.searchsorted(parent[order], np.arange(size + 1))
+
+        def summed(array: Array) -> Array:
+            return np.add.reduceat(array[..., np.append(order, -1)], firsts, axis=-1)
+
+        def changes(array: Array) -> Array:
+            return np.add.reduceat((array * weight)[..., order], firsts[:-1], axis=-1)
+
+        contents = summed(self.contents)
+        variances = contents if self.contents is self.variances else summed(self.variances)
+        odd, even, shifts = map(changes, (self.odd, self.even, self.shifts))
+        return TemplatePredictor(
+            self.parameters, contents, variances, None, odd, even, shifts, self.calibrated
+        )
+
+    @lazy
     def rates(self) -> Array:
         """The effective number of events behind each of `contents`, flat."""
         return divide(self.contents**2, self.variances).ravel()

@@ -34,6 +34,17 @@ def _sparse(templates: "Templates", fit: Any, index: int) -> Iterator[Finding]:
     data, predictor = fit.datasets[index], fit.problem.predictors[index]
     if not predictor.noisy or data.smearing is not None:
         return
+    pairs = zip(fit.problem.data_terms(), fit.problem.groups, strict=True)
+    term, place = next((term, group.index(index)) for term, group in pairs if index in group)
+    if hasattr(term, "poolings") and term.poolings[place] is not None:
+        count = int(predictor.pools.size)
+        message = (
+            f"The templates have too few events to describe each of {len(data):,} bins, so "
+            f"neighbours were pooled into {count:,} for the likelihood, χ² and ndf. More "
+            "simulation, or density='copula', would make the errors smaller."
+        )
+        yield Finding("bins_pooled", "info", message, {"pools": count})
+        return
     exact = predictor.contents[0, predictor.total_noise[0] == 0, :-1]
     unseen = (predictor.events[0] == 0) & ~exact.any(axis=0)
     part = float(divide(np.abs(data.values[unseen]).sum(), np.abs(data.values).sum()))
