@@ -100,11 +100,14 @@ def _experiment(result: Any, truth: Any, options: dict[str, Any]) -> Experiment:
     if options:
         from inspect import signature
 
-        taken = signature(result.experiment).parameters
-        if not any(p.kind is p.VAR_KEYWORD for p in taken.values()):
-            own = [name for name in signature(ensemble).parameters if name != "options"]
-            for name in options.keys() - taken.keys():
-                raise unknown("option", name, dict.fromkeys([*own[1:], *taken]))
+        taken = list(signature(result.experiment).parameters)
+        if "options" in taken:  # a fit hands them on
+            from pertinent.fitting.experiment import FitExperiment
+
+            taken = list(signature(FitExperiment).parameters)[1:]
+        own = [name for name in signature(ensemble).parameters if name != "options"]
+        for name in options.keys() - set(taken):
+            raise unknown("option", name, dict.fromkeys([*own[1:], *taken]))
     experiment: Experiment = result.experiment(truth, **options)
     return experiment
 

@@ -154,6 +154,11 @@ def scan(
     as its `truth`; or a dict of either by name, to compare variants. `options` go to every
     ensemble. All share one seed, so that chance moves neighbouring values alike.
     """
+    if not callable(make) or not isinstance(values, Iterable) or isinstance(values, str):
+        raise InputError(
+            "Give a function that makes the result for one value, and then a list of values: "
+            "scan(lambda value: fit(...), [1, 2, 4])."
+        )
     points = list(values)
     if not 1 <= len(points) <= MOST_VALUES:
         raise InputError(f"Give from 1 to {MOST_VALUES} values to scan, not {len(points)}.")

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from pertinent import __version__
+from pertinent.core.errors import InputError
 from pertinent.toys.experiment import Experiment
 from pertinent.toys.runner import Plan
 from pertinent.toys.tally import Tally
@@ -34,7 +35,12 @@ class Checkpoints:
             (__version__, np.__version__, plan, analysis, tuple(experiment.names), numbers)
         )
         self.folder = root / self.identity[:20]
-        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Checkpoints cannot be kept in {root} ({error.strerror}). Give another folder."
+            ) from None
 
     def _path(self, chunk: int) -> Path:
         return self.folder / f"{chunk:06d}.npz"

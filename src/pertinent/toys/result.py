@@ -121,7 +121,8 @@ class Ensemble(Displayed, Record):
             return f"{100 * value:.1f} ± {100 * error:.1f}%"
         if figure.startswith("pull"):
             return f"{value:z.3f} ± {error:.3f}"
-        return rounded(value, error) if error > 1e-6 * abs(value) else f"{value:.4g}"
+        least = 1e-3 if figure == "mean_error" else 1e-6
+        return rounded(value, error) if error > least * abs(value) else f"{value:.4g}"
 
     def cells(self, index: int) -> list[str]:
         """The truth and all `FIGURES` of one quantity, as text."""
@@ -129,9 +130,25 @@ class Ensemble(Displayed, Record):
         return [true, *(self.cell(figure, index) for figure in FIGURES)]
 
     def summary(self) -> Summary:
-        rows = [(name, *self.cells(index)) for index, name in enumerate(self.names[:41])]
-        title = f"Ensemble of {self.n:,} pseudo-experiments, of which {self.failed:,} failed"
-        header = ("", "truth", *FIGURES.values())
+        def plain(number: float, form: str) -> str:
+            return "–" if np.isnan(number) else format(number, form)
+
+        rows = [
+            (
+                name,
+                plain(self.truth[index], ".4g"),
+                self.cell("bias", index),
+                plain(self.spread[index], ".3g"),
+                plain(self.mean_error[index], ".3g"),
+                self.cell("pull_width", index),
+                self.cell("coverage", index),
+                plain(self.coverage_95[index], ".1%"),
+            )
+            for index, name in enumerate(self.names[:41])
+        ]
+        failed = f", of which {self.failed:,} failed" if self.failed else ""
+        title = f"Ensemble of {self.n:,} pseudo-experiments{failed}"
+        header = ("", "truth", "bias", "spread", "error", "pull width", "68% coverage", "95%")
         return Summary(title, [self.verdict], header, rows, self.findings)
 
 

@@ -41,7 +41,10 @@ class TemplatesTable(ModelSpec):
                 return files.histogram(given)
 
         def variation(given: _Numbers) -> Any:
+            # Two rows of numbers may be one histogram or two, which `Templates` tells by size.
             is_pair = isinstance(given, list) and len(given) == 2 and isinstance(given[0], str)
+            if isinstance(given, list) and not is_pair:
+                return histogram(given).tolist()
             return tuple(map(histogram, given)) if is_pair else histogram(given)
 
         def loaded(key: str, given: dict[str, _Numbers], load: Any = context.array) -> Any:

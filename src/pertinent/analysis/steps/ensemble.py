@@ -6,11 +6,10 @@ from typing import Any
 
 from pydantic import FiniteFloat, NonNegativeInt, PositiveInt
 
-from pertinent.analysis.context import Context
+from pertinent.analysis.context import CHECKPOINTS, Context
 from pertinent.analysis.frame import Forwarding, Step, located
 from pertinent.core.errors import InputError
 
-CHECKPOINTS = ".checkpoints"
 _OWN = ("rng", "executor", "checkpoint", "progress")
 
 
@@ -33,25 +32,33 @@ class EnsembleTable(Step, Forwarding):
         with machinery(context) as shared:
             return ensemble(result, **keywords, **shared)
 
-    def study(self, context: Context) -> tuple[Any, dict[str, Any]]:
-        """The result to repeat, and the keywords of `ensemble` that the table gives."""
+    def study(self, context: Context, written: Context | None = None) -> tuple[Any, dict[str, Any]]:
+        """The result to repeat, and the keywords of `ensemble` that the table gives.
+
+        In a scan, a `truth` or `model` that names the repeated step means it as `written`.
+        """
         for key in self.options.keys() & _OWN:
             raise InputError(
                 f"Leave out {key!r}: the file's seed and the command's options set it."
             )
         entries = context.document.entries
         result = context.result(self.of) if self.of else context.result(None, "fit", "unfold")
+
+        def named(name: str, *kinds: str, key: str) -> Any:
+            found = context.result(name, *kinds, key=key)
+            return written.result(name) if written is not None and found is result else found
+
         keywords = self.options | {"n": self.n, "fractions": self.fractions}
         keywords |= {k: getattr(self, k) for k in self.model_fields_set & {"keep", "batch_size"}}
         if isinstance(self.truth, str) and self.truth in entries:
-            named = context.result(self.truth, key="truth")
-            keywords["truth"] = named.values if entries[self.truth].kind != "fit" else named
+            source = named(self.truth, "fit", "unfold", "data", key="truth")
+            keywords["truth"] = source if entries[self.truth].kind == "fit" else source.values
         elif self.truth is not None:
             with located("truth"):
-                named = isinstance(self.truth, dict)
-                keywords["truth"] = self.truth if named else context.array(self.truth)
+                by_name = isinstance(self.truth, dict)
+                keywords["truth"] = self.truth if by_name else context.array(self.truth)
         if isinstance(self.model, str) and self.model in entries:
-            keywords["model"] = context.result(self.model, "fit", key="model").model
+            keywords["model"] = named(self.model, "fit", key="model").model
         elif self.model is not None:
             keywords["model"] = context.model(self.model, getattr(result, "datasets", [result])[0])
         return result, keywords
@@ -59,7 +66,7 @@ class EnsembleTable(Step, Forwarding):
 
 @contextmanager
 def machinery(context: Context) -> Iterator[dict[str, Any]]:
-    """The keywords of `ensemble` that the command gives: workers, checkpoints, seed and progress."""
+    """The keywords of `ensemble` that come from the command, and the seed."""
     from pertinent.toys.workers import workers
 
     settings = context.settings

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -13,31 +13,39 @@ from pertinent.core.errors import InputError, unknown
 
 
 class ScanTable(EnsembleTable):
-    """Runs the analysis with the key `setting`, as ``"step.key"``, at each of `values`."""
+    """Runs the analysis with the key `setting`, as ``"step.key"``, at each of `values`.
+
+    With a list of keys, each of them takes the value. `label` names the setting in the results.
+    """
 
     stage = 72
-    setting: str
+    setting: str | Annotated[list[str], Field(min_length=1)]
+    label: str | None = None
     values: list[Any] = Field(min_length=1)
 
     def run(self, context: Context) -> Any:
         from pertinent.studies.scan import scan
 
-        name, *path = self.setting.split(".")
-        if name not in context.document.entries or not path:
-            steps = unknown("step", name, context.document.entries) if path else ""
-            raise InputError(f'setting: Give a step and its key, as in "fit.covariance". {steps}')
+        settings = [self.setting] if isinstance(self.setting, str) else self.setting
+        paths = [setting.split(".") for setting in settings]
+        for name, *path in paths:
+            if name not in context.document.entries or not path:
+                steps = f" {unknown('step', name, context.document.entries)}" if path else ""
+                raise InputError(f'setting: Give a step and its key, as in "fit.model".{steps}')
 
         def make(value: Any) -> tuple[Any, dict[str, Any]]:
-            other = _varied(context, name, path, value)
+            other = context
+            for name, *path in paths:
+                other = _varied(other, name, path, value)
             step = other.document.entries[context.name].step
             assert isinstance(step, ScanTable)
             try:
-                return step.study(other)
+                return step.study(other, context)
             finally:
                 context.inputs.update(other.inputs)
 
         with machinery(context) as shared:
-            return scan(make, self.values, setting=".".join(path[-1:]), **shared)
+            return scan(make, self.values, setting=self.label or paths[0][-1], **shared)
 
 
 def _varied(context: Context, name: str, path: list[str], value: Any) -> Context:
