@@ -70,6 +70,9 @@ def test_a_file_saved_by_notepad_is_read_like_any_other(run):
         (FIT + '[false_mode]\nof = "data"', ["[false_mode]", "'data' is a [data] step"]),
         (FIT.replace("[fit]", "[[fit]]") + '[[fit]]\nmodel = "a"\n[ensemble]', ['of = "fit"']),
         (PEELLE + '[fit]\nname = "data"\nmodel = "a"', ["'data' is taken"]),
+        (FIT + 'data = ["data", "data"]', ["[fit]", "each data set once"]),
+        (FIT + "[false_mode]\nensemble = true", ["[false_mode]", "ensemble: Give a number"]),
+        ('data_folder = "gone"\n' + FIT, ["data folder gone does not exist"]),
         (FIT + 'name = " "', ["[fit]", "name is empty"]),
         (FIT + '[diagnose]\nname = "fit.intervals"', ["'fit.intervals'", "another name"]),
         ('[fit]\nmodel = "mu"', ["needs a", "[data]"]),
@@ -95,6 +98,10 @@ def test_an_output_never_replaces_an_input(cli, run):
     done = cli("run", "analysis.toml", "-o", ".", "--no-report")
     assert "is an input" in done.stderr
     assert Path("two.csv").read_text() == before
+
+
+def test_one_step_does_not_replace_the_output_of_another(run):
+    assert "Two steps would write" in run(PEELLE + '[[write]]\nfile = "a.csv"\n' * 2).stderr
 
 
 def test_files_that_are_no_analysis(cli):

@@ -171,6 +171,8 @@ class Context:
     def _folders(self) -> list[Path]:
         base, named = self.settings.folder, self.document.heading.data_folder
         data = self.settings.data or (None if named is None else base / Path(named).expanduser())
+        if data is not None and not data.is_dir():
+            raise InputError(f"The data folder {data} does not exist. Correct data_folder.")
         return [base] if data is None else [data, base]
 
     def _note(self, path: Path) -> None:
@@ -220,6 +222,8 @@ class Context:
         path = self.settings.out / name
         if any(file.is_relative_to(path.resolve()) for file in self._read):
             raise InputError(f"{path} is an input of this analysis. Choose another output folder.")
+        if path in self.written:
+            raise InputError(f"Two steps would write {path}. Give one of them another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.written.append(path)
         return path

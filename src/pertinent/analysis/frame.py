@@ -1,12 +1,12 @@
 """What a table of the analysis file is, and how its mistakes are told."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from pertinent.core.errors import FitError, InputError, listed, unknown
 
@@ -19,6 +19,14 @@ class Spec(BaseModel):
     """A table whose keys are the fields of the class."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_not_one(cls, given: Any, convert: Callable[[Any], Any]) -> Any:
+        value = convert(given)
+        if isinstance(given, bool) and not isinstance(value, bool):
+            raise ValueError("Give a number, not true or false.")
+        return value
 
     @property
     def options(self) -> dict[str, Any]:

@@ -52,6 +52,8 @@ class FitTable(Step, Forwarding):
 
     def run(self, context: Context) -> Fit:
         names = self.data if isinstance(self.data, list) else [self.data]
+        if not names or len(set(names)) < len(names):
+            raise InputError("data: Name each data set once, and at least one.")
         datasets = [context.measurement(name) for name in names]
         given = self.model if isinstance(self.model, list) else [self.model] * len(datasets)
         if len(given) != len(datasets):
