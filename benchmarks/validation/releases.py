@@ -28,7 +28,7 @@ ENTRIES = [
     ("microboone_ccinc_3d", "all", {}, {"singular_covariance"}),
     ("microboone_ncpi0", "all", {}, {_NEGATIVE, "singular_covariance"}),
     ("microboone_ccinc_2019", "all", {}, {"quoted_errors_differ"}),
-    ("t2k_cc0pi_2016", "total_text", {}, {_NEGATIVE}),
+    ("t2k_cc0pi_2016", "total_text", {}, {_NEGATIVE, "covariance_at_data"}),
     (
         "t2k_cc0pi_2016",
         "total_root",
@@ -205,8 +205,8 @@ def opened(name, changes=None):
 
 
 def alarms(data):
-    """The codes of the audit's warnings and errors. The reference has no test of the last kind."""
-    return {f.code for f in pt.audit(data) if f.severity != "info"} - {"covariance_at_data"}
+    """The codes of the audit's warnings and errors."""
+    return {f.code for f in pt.audit(data) if f.severity != "info"}
 
 
 def deviation(name, entry, data):

@@ -78,3 +78,26 @@ def test_a_damaged_file_gives_one_line(folder, ending, damage):
     (folder / name).write_bytes(damaged[damage])
     result = run("check", name)
     assert result.exit_code == 1 and result.stderr.count("\n") == 1 and name in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("x,y,error\n1,5,1\n2,,1\n", 1),
+        ("x,y,error\n1,5,1\n2,inf,1\n", 1),
+        ("The MIT licence\nCopyright (c) 2025 by its authors\n", 1),
+        ("4\n1 5\n2 3 6\n", 0),
+        ("x,y\n1,5\n2,6\n", 0),
+    ],
+)
+def test_a_file_that_only_needs_keys_is_no_failure(folder, text, status):
+    (folder / "d.csv").write_text(text)
+    assert run("check", "d.csv").exit_code == status
+
+
+def test_the_audit_reaches_the_results(folder):
+    text = '[data]\nfile = "d.csv"\ncovariance = "cov.csv"\naudit = true\nbins = [0, 1, 2]\n'
+    (folder / "a.toml").write_text(text + "rebin = {low = 0, high = 2, count = 2}\n")
+    assert run("run", "a.toml", "--no-report").exit_code == 0
+    (folder / "a.toml").write_text(text)
+    assert "error_scale" in run("run", "a.toml", "--no-report").output

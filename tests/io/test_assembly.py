@@ -119,8 +119,9 @@ def test_sammy(folder):
         np.testing.assert_allclose(
             pt.read(path).covariance().dense(), [[0.0025, 0.0024], [0.0024, 0.0169]]
         )
-    sloped = pt.read("t.twenty", sources={"reduction": {"slopes": [[1, 0], [0, 1]]}})
-    assert sloped.uncertainty["reduction"].slopes.tolist() == [[1, 0], [0, 1]]
+    for keys in ({}, {"covariance": "t.idc"}):
+        sloped = pt.read("t.twenty", sources={"reduction": {"slopes": [[1, 0], [0, 1]]}}, **keys)
+        assert sloped.uncertainty["reduction"].slopes.tolist() == [[1, 0], [0, 1]]
     assert list(pt.read("t.twenty", errors="errors").uncertainty) == ["total"]
     (folder / "t.idc").write_text(idc)
     with pytest.raises(pt.InputError, match="cut short"):
@@ -142,9 +143,41 @@ def test_sammy(folder):
         ({"sources": {"a": {"errors": 1, "shifts": 1}}}, "not both"),
         ({"select": "0:21"}, "from 3 rows"),
         ({"bins": "energy"}, "upper edge"),
+        ({"errors": True}, "takes numbers"),
         ({"flow": "ignore"}, "'drop'"),
     ],
 )
 def test_mistakes_name_the_key_and_the_remedy(keys, message):
     with pytest.raises(pt.InputError, match=message):
         pt.read("d.csv", **keys)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"proportional": True},
+        {"covariance": "cov.txt", "proportional": True},
+        {"sources": {"total": {"shifts": "j1,j2", "proportional": True}}},
+    ],
+)
+def test_proportional_errors_follow_the_prediction(keys):
+    data = pt.read("d.csv", **keys)
+    fixed = {k: v for k, v in keys.items() if k == "covariance"}
+    if "sources" in keys:
+        fixed = {"sources": {"total": {"shifts": "j1,j2"}}}
+    at_data = pt.read("d.csv", **fixed).covariance().dense()
+    ratios = np.array([2.0, 1, 0.5])
+    np.testing.assert_allclose(
+        data.covariance(Y * ratios).dense(), at_data * np.outer(ratios, ratios)
+    )
+
+
+def test_a_value_of_zero_has_no_proportional_error():
+    with pytest.raises(pt.InputError, match="bin 1"):
+        pt.read(values=[1, 0], errors=1, proportional=True)
+
+
+def test_rebin():
+    data = pt.read("d.csv", bins={"e": [0, 1, 2, 4]}, rebin=[0, 2, 4])
+    assert data.values.tolist() == [30, 40] and data.errors**2 == pytest.approx([5, 9])
+    assert data.bins.names == ("e",)

@@ -148,3 +148,10 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr("pertinent.io.disk.MOST_BYTES", 2**20)
     with pytest.raises(pt.InputError, match=r"Unpacked.* the limit is 1 MiB"):
         pt.read(tmp_path / "a.zip")
+
+
+def test_one_table_of_a_submission_knows_of_the_matrix_beside_it(tmp_path):
+    path = with_errors(tmp_path, [{"symerror": 1}], [{"symerror": 2}])
+    index = "name: A\ndata_file: t.yaml\n---\nname: Correlation matrix\ndata_file: c.yaml\n"
+    (tmp_path / "submission.yaml").write_text(index)
+    assert "'c.yaml'" in pt.read(path).findings[0].message

@@ -4,6 +4,8 @@ import pytest
 
 import pertinent as pt
 from pertinent.io import Files, read_array, read_table
+from pertinent.io.table_bulk import plain_table
+from pertinent.io.table_text import Dialect, parse_tables
 
 
 @pytest.fixture
@@ -106,6 +108,12 @@ def test_spellings_of_one_number(saved, cell, number):
         ("x,data,value,err\n1,2,3,4\n", "not clear which"),
         ("0 5 1\n1 6 1\n2 0 0\n", "bins='1'"),
         ("x y\n1 2\n2 3\n", "stores no errors"),
+        ("x,y,stat,syst\n1,5,1,\n2,6,1,\n", "line 2: column 'syst' has an empty cell"),
+        ("x;counts\n1;1.520\n2;87\n", 'decimal=","'),
+        ("x,y,err\n1,5,1\n2,6,-1\n", "line 3: column 'err' has a negative error"),
+        ("x,data,mc,mc_err\n1,5,6,1\n", "stores no errors"),
+        ("energy,flux,distance\n1,5,1\n2,6,1\n", "not clear which"),
+        ("about 0.5,2.5,1\n1.5,3.5,1\n2.5,4.5,1\n", "line 1: column '1' has 'about 0.5'"),
         ("x,y,err\n", "no rows of numbers"),
         ("first\n1 2 3\nsecond\n4 5 6\n", "'first' and 'second'"),
     ],
@@ -225,3 +233,51 @@ def test_files_are_opened_once_and_remembered(saved, tmp_path):
         files.array("table.txt:0")
     with pytest.raises(pt.InputError, match=r"Did you mean 'table\.txt'"):
         files.array("tabel.txt:a")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "E,sigma,dsigma\n1,5,1\n2,6,2\n",
+        "E,total,err\n1,5,1\n2,6,2\n",
+        "E,T,ΔT\n1,5,1\n2,6,2\n",
+        "E,y,E_err,y_err\n1,5,.1,1\n2,6,.1,2\n",
+        "E,data,mc,data_err,mc_err\n1,5,7,1,3\n2,6,7,2,3\n",
+        "E,y,variance\n1,5,1\n2,6,4\n",
+        "E y\n1 5.0(10)\n2 0.60(20)e1\n",
+        "E,y,err,\n1,5,1,\n,,,\n2,6,2,\n\nEnd of table\n",
+        "E,y,err,remark\n1,5,1,\n2,6,2,\n",
+    ],
+)
+def test_an_error_goes_with_the_column_that_it_names(saved, text):
+    data = pt.read(saved(text))
+    assert [a.tolist() for a in (data.x["x"], data.values, data.errors)] == [[1, 2], [5, 6], [1, 2]]
+
+
+def test_weighted_counts_keep_their_variances(saved):
+    data = pt.read(saved("low,high,counts,sumw2\n0,1,2,4\n1,2,3,9\n"))
+    assert data.errors == pytest.approx([2, 3]) and list(data.uncertainty) == ["stat"]
+
+
+@pytest.mark.parametrize("rows", [3, 9000])
+def test_a_spreadsheet_error_is_no_comment(saved, rows):
+    with pytest.raises(pt.InputError, match=f"line {rows + 1}: column '1' has '#N/A'"):
+        pt.read(saved("1,2.5,1\n" * rows + "#N/A,2.5,1\n1,2.5,1\n"))
+
+
+def test_elements_follow_their_header_and_none_is_left_out(saved):
+    text = "cov,col,row\n4,1,1\n1,2,1\n2,1,2\n9,2,2\n"
+    assert Files().matrix(saved(text)).tolist() == [[4, 1], [2, 9]]
+    with pytest.raises(pt.InputError, match="line 3: an element"):
+        pt.read(values=[1, 2], covariance=saved("i,j,cov\n1,1,4\n2,1,\n2,2,9\n"))
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_numpy_reads_a_table_as_the_slow_way_does(seed):
+    rng = np.random.default_rng(seed)
+    text = spelled(rng, rng.normal(size=(rng.integers(1, 6), 3)))[0]
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    slow = parse_tables(text, "t", Dialect())[0]
+    quick = plain_table(text, "t", Dialect()) or slow
+    assert quick.names == slow.names
+    np.testing.assert_array_equal(quick.numbers(), slow.numbers())

@@ -8,7 +8,7 @@ import yaml
 
 import pertinent as pt
 from benchmarks.validation import releases
-from pertinent.io import atomic, write_text
+from pertinent.io import atomic, read_array, write_text
 
 FORMATS = ["folder", "a.zip", "a.tar.gz", "a.root", "a.csv", "a.json"]
 PLACES = {
@@ -160,3 +160,25 @@ def test_only_our_own_submission_is_replaced(tmp_path):
     (tmp_path / "s/notes.txt").write_text("mine")
     with pytest.raises(pt.InputError, match=r"notes\.txt"):
         pt.write(measurement(), tmp_path / "s")
+
+
+@pytest.mark.parametrize(
+    ("name", "item"),
+    [
+        ("s", "data true contents/{} limit"),
+        ("s.csv", "true contents [{} limit]"),
+        ("s.root", "data_true_{}"),
+    ],
+)
+def test_readers_get_the_limits_of_the_true_contents(tmp_path, spectrum, name, item):
+    pt.write(spectrum, tmp_path / name)
+    limits = [read_array(f"{tmp_path / name}:{item.format(side)}") for side in ("lower", "upper")]
+    np.testing.assert_array_equal(limits, spectrum.interval())
+
+
+def test_to_hist():
+    data = measurement("grid")
+    histogram = data.to_hist()
+    np.testing.assert_array_equal(histogram.values().ravel(), data.values)
+    np.testing.assert_allclose(histogram.variances().ravel(), data.errors**2)
+    assert histogram.axes["q"].edges.tolist() == [0, 2, 5]

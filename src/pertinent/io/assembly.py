@@ -19,15 +19,15 @@ from pertinent.io.attached import record_findings, whole_record
 from pertinent.io.disk import PathLike, about
 from pertinent.io.document import Document, Item, Unsettled
 from pertinent.io.files import Files
+from pertinent.io.headers import identifier
 from pertinent.io.keys import Keys, SmearingKeys, amended, indices
 from pertinent.io.loader import Loader, is_reference, references
 from pertinent.io.rows import concatenated, taken
 from pertinent.io.table import split_unit
-from pertinent.io.table_roles import identifier
 from pertinent.io.uncertainty import SourceBuilder
 
 # Keys that only say how to find a measurement, or what to do with it once it is whole.
-_AFTERWARDS = {"values", "select", "name", "unit", "separator", "decimal", "header"}
+_AFTERWARDS = {"values", "select", "rebin", "name", "unit", "separator", "decimal", "header"}
 _COVARIANCE = re.compile("cov|corr", re.IGNORECASE)
 _SMEARING = re.compile(r"smear|regulari[sz]ation|(?<![a-z])(a_?c|m_?reg)(?![a-z])", re.IGNORECASE)
 
@@ -47,7 +47,7 @@ def assemble(files: Files, path: PathLike | None, given: Mapping[str, Any]) -> M
     if rows.record is not None and not set(given) - _AFTERWARDS - {"sources"}:
         whole = whole_record(rows, _build(Loader(files, home, rows), rows.keys, {}))
         if whole is not None and not set(keys.sources or ()) & set(whole.uncertainty):
-            return finished(extended(Loader(files, home), whole, keys), keys)
+            return finished(loader, extended(Loader(files, home), whole, keys), keys)
     measurement = _build(loader, _with_defaults(rows.keys, given), given)
     notes = [] if rows.record is None else record_findings(rows)
     each = references(keys.values) or [None] * (keys.values is None)
@@ -55,7 +55,7 @@ def assemble(files: Files, path: PathLike | None, given: Mapping[str, Any]) -> M
         document, inner = (home, name) if each[0] is None else loader.locate(each[0])
         assert document is not None
         notes += _unused_matrices(document, inner, measurement, {**rows.keys, **given})
-    return finished(_noted(measurement, notes), keys)
+    return finished(loader, _noted(measurement, notes), keys)
 
 
 def _noted(measurement: Measurement, notes: list[Finding]) -> Measurement:
@@ -97,11 +97,23 @@ def _unused_matrices(
     return found
 
 
-def finished(measurement: Measurement, keys: Keys) -> Measurement:
-    """The measurement after `select`, under its `name` and `unit`."""
+def finished(loader: Loader, measurement: Measurement, keys: Keys) -> Measurement:
+    """The measurement after `select` and `rebin`, under its `name` and `unit`."""
     if keys.select is not None:
         with about("select"):
             measurement = measurement.select(_selection(measurement, keys.select))
+    if keys.rebin is not None:
+        with about("rebin"):
+            coarser = loader.bins(keys.rebin, "rebin")
+            # Edges without names are those of the measurement's own axes.
+            own = measurement.bins
+            if (
+                own is not None
+                and own.ndim == coarser.ndim
+                and set(own.names) != set(coarser.names)
+            ):
+                coarser = coarser.changed(names=own.names)
+            measurement = measurement.rebin(coarser)
     labels = {key: getattr(keys, key) for key in ("name", "unit") if getattr(keys, key)}
     return measurement.changed(**labels) if labels else measurement
 

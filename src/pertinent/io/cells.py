@@ -20,6 +20,7 @@ PAIR = re.compile(rf"({_NUMBER})\s*(±|\+/?-|-|–|to)\s*({_NUMBER}\s?%?)", re.I
 MISSING = re.compile(r"|[-–—?.]+|nan?|n/a|n\.a\.|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
 SHEET_ERROR = r"#(?:N/A|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)"
 COMMENT = re.compile(rf'"?(?!{SHEET_ERROR})(?:#|//|%|!)[#%!/\s]*')
+_CONCISE = re.compile(r"(?<![\w.])(\d++\.(\d++))\((\d{1,9})\)([eE][-+]?\d{1,3})?")
 _WORDY = re.compile(r"[^\W\d_]{3}|^(?![-+−.,\d])(?!.*[.,]\d)")
 _GROUPED = {
     mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:\{other}\d+)?\s?%?")
@@ -33,6 +34,16 @@ _SPELLINGS = str.maketrans(
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number, a range, or a value with its error."""
     return bool(NUMBER.fullmatch(cell) or PAIR.fullmatch(cell))
+
+
+def spelled_out(text: str) -> str:
+    """Errors in the last digits, as in ``2.50(12)``, written as ``2.50±12e-2``."""
+
+    def pair(match: re.Match[str]) -> str:
+        value, decimals, error, exponent = match.groups("")
+        return f"{value}{exponent}±{error}e{int(exponent[1:] or 0) - len(decimals)}"
+
+    return _CONCISE.sub(pair, text)
 
 
 def is_word(cell: str) -> bool:

@@ -7,7 +7,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.measurement import Measurement
 from pertinent.io import stored
 from pertinent.io.disk import atomic, write_text
-from pertinent.io.parts import distinct_columns, is_plain, parts
+from pertinent.io.parts import distinct_columns, is_plain, parts, true_limits
 from pertinent.io.table_file import companion
 
 
@@ -29,6 +29,7 @@ def write_csv(data: Measurement, path: Path) -> None:
         (f"{value} ({data.unit})" if data.unit else value, data.values),
         ("error", data.errors),
     ]
+    columns += [(f"true contents [{side} limit]", c) for side, c in true_limits(data).items()]
     for part in parts(data):
         columns += _spread(part.label, "relative " * part.relative + part.kind, part.numbers)
     if data.smearing is not None:

@@ -145,6 +145,12 @@ class Document:
         return names[found[0]]
 
 
+def x_errors_unused(label: str) -> Finding:
+    """The finding for points that have errors of their own."""
+    message = f"{label} has errors in x, which are not used. If they matter, add their effect on y."
+    return Finding("x_errors_unused", "warning", message)
+
+
 def is_density(title: str) -> bool:
     """Whether an axis title or header describes values per unit of the bins' width."""
     return bool(_DENSITY.search(title))

@@ -15,6 +15,7 @@ from pertinent.io.disk import decoded, reading
 from pertinent.io.document import UNLABELLED, Document, Errors, Item, Unsettled, Wanted
 from pertinent.io.hepdata_store import INDEX, Store
 from pertinent.io.hepdata_table import DataTable, Variable
+from pertinent.io.stored import SUFFIX
 from pertinent.io.table import matching
 from pertinent.io.yaml_text import documents
 
@@ -107,7 +108,8 @@ class Submission(Document):
                     return table, name[cut + 1 :] or None
         if self._default is not None or len(self._entries) == 1:
             return self._default or next(iter(self._entries)), name
-        data = [table for table in self._entries if not _MATRIX.search(self._title(table))]
+        ours = [n for n, e in self._entries.items() if SUFFIX in str(e.get("additional_resources"))]
+        data = ours or [table for table in self._entries if not _MATRIX.search(self._title(table))]
         return self._find(name, data if name is None and data else self._entries, "table"), None
 
     def _title(self, name: str) -> str:
@@ -213,6 +215,10 @@ class Submission(Document):
     def matrices(self, name: str | None, size: int) -> dict[str, str]:
         # Which of them belongs to these values would take reading them all.
         titles = {n: self._title(n) for n in self._entries}
+        if len(titles) == 1 and self._default is not None and self._store.has(INDEX):
+            whole = Submission(self.path.with_name(INDEX))
+            beside = {str(e.get("data_file")): whole._title(n) for n, e in whole._entries.items()}
+            titles = beside if self.path.name in beside else titles
         return {n: title for n, title in titles.items() if _MATRIX.search(title)}
 
     def measured(self, name: str | None, keys: Mapping[str, Any], taken: Collection[str]) -> Item:

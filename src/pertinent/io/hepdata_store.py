@@ -14,6 +14,7 @@ from pertinent.io.disk import (
     within,
     within_archive,
 )
+from pertinent.io.stored import SUFFIX
 from pertinent.io.yaml_text import MOST_BYTES as MOST_YAML
 
 INDEX = "submission.yaml"
@@ -72,7 +73,7 @@ class Store:
 
 def _is_wanted(name: str) -> bool:
     hidden = PurePosixPath(name).name.startswith(".")
-    return name.lower().endswith((".yaml", ".yml", ".pertinent.json")) and not hidden
+    return name.lower().endswith((".yaml", ".yml", SUFFIX)) and not hidden
 
 
 def _zipped(path: Path) -> dict[str, bytes]:

@@ -16,8 +16,9 @@ from pertinent.core.findings import Finding
 from pertinent.io import cells
 from pertinent.io.disk import about
 from pertinent.io.document import UNLABELLED, Errors, Item, is_density
+from pertinent.io.headers import identifier
 from pertinent.io.hepdata_matrix import positions
-from pertinent.io.table_roles import boxes, identifier
+from pertinent.io.table_roles import boxes
 
 _ABSENT = {"", "-", "~", "null", ".nan"}
 

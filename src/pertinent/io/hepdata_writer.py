@@ -20,7 +20,7 @@ from pertinent.io import hepdata as says
 from pertinent.io import stored
 from pertinent.io.disk import atomic
 from pertinent.io.hepdata_store import INDEX
-from pertinent.io.parts import Part, distinct_columns, parts
+from pertinent.io.parts import Part, distinct_columns, parts, true_limits
 
 MOST_TOTAL = 1_000  # above this many bins, shifts are not also summed into a dense table
 
@@ -123,7 +123,7 @@ def _stem(name: str) -> str:
 
 
 def _record_file(name: str) -> str:
-    return f"{_stem(name)}.pertinent.json"
+    return f"{_stem(name)}{stored.SUFFIX}"
 
 
 class _Names:
@@ -174,10 +174,17 @@ def _tables(
         if data.smearing.offset.any():
             said[says.OFFSET] = names.new(f"{name[:36]} smearing offset")
             about = f"Smearing offset of {name}. Add it to the smeared prediction."
-            offsets = _variable(
-                "Offset", data.unit, map("{{value: {}}}".format, _floats(data.smearing.offset))
-            )
+            offsets = _variable("Offset", data.unit, _plain_rows(data.smearing.offset))
             others.append(_Table(said[says.OFFSET], about, _text(_axes(data), [offsets])))
+    if limits := true_limits(data):
+        about = (
+            f"68% limits for the true contents of {name}, regularisation bias included. To compare "
+            "a model, use the values with their covariance, and not these."
+        )
+        sides = [_variable(f"{k} limit", data.unit, _plain_rows(v)) for k, v in limits.items()]
+        others.append(
+            _Table(names.new(f"{name[:40]} true contents"), about, _text(_axes(data), sides))
+        )
     said[says.DENSITY] = "yes" if data.density else "no"
     said[says.RECORD] = _record_file(name)
     values = _variable(wish, data.unit, _value_rows(data, each), said)
@@ -231,6 +238,10 @@ def _truth_axes(data: Measurement) -> str:
     truth = data.domain.bins
     if truth is None or (data.bins is not None and truth.matches(data.bins)):
         return ""
+    if truth.edges is not None:
+        lines = zip(truth.names, truth.edges, strict=True)
+        edges = "; ".join(f"{name} = {', '.join(_floats(line))}" for name, line in lines)
+        return f" The edges of the true bins, whose last axis runs fastest, are {edges}."
     return f" The true bins are {'; '.join(truth.label(i) for i in range(len(truth)))}."
 
 
@@ -245,12 +256,16 @@ def _matrix(
             _point_axis(title, map(str, index[part].tolist()))
             for title, index in zip(titles, (i, j), strict=True)
         ]
-        elements = _variable(what, unit, map("{{value: {}}}".format, _floats(matrix.ravel()[part])))
+        elements = _variable(what, unit, _plain_rows(matrix.ravel()[part]))
         yield _Table(
             name if number == 1 else f"{name} (part {number})",
             about + (truth or ""),
             _text(axes, [elements]),
         )
+
+
+def _plain_rows(array: Array) -> Iterator[str]:
+    return map("{{value: {}}}".format, _floats(array))
 
 
 def _bin_axis(name: str, low: Array, high: Array) -> str:

@@ -15,6 +15,7 @@ _CHOICES = {
     "fastest": ("x", "y", "z"),
     "asymmetric": ("rms", "mean", "larger"),
 }
+_SWITCHED_OFF = ("quoted", "x", "bins", "smearing")  # false leaves out what the file has
 _IN_WORDS = {bool: "true or false", float: "a finite number", str: "text in quotes"}
 
 
@@ -32,6 +33,8 @@ class _Keys:
             kind = known[key]
             if value is not None and kind in _IN_WORDS and not _is(value, kind):
                 raise InputError(f"{where}{key} should be {_IN_WORDS[kind]}, not {value!r}.")
+            if kind is Any and isinstance(value, bool) and (value or key not in _SWITCHED_OFF):
+                raise InputError(f"{where}{key} takes numbers or the name of some, not {value}.")
             if key in _CHOICES and value not in (None, *_CHOICES[key]):
                 raise unknown(f"value of {key}", value, _CHOICES[key])
         return cls(**{key: value for key, value in given.items() if value is not None})
@@ -107,6 +110,7 @@ class Keys(_Keys):
     scale: float = 1.0
     covariance_scale: float | None = None
     select: Any = None
+    rebin: Any = None
     name: str | None = None
     unit: str | None = None
     separator: str | None = None

@@ -13,9 +13,10 @@ from pertinent.core.findings import Finding
 from pertinent.io.disk import about
 from pertinent.io.document import Document, Item, Wanted, shape_in_words
 from pertinent.io.files import Files
+from pertinent.io.headers import bin_names
 from pertinent.io.rows import concatenated
 from pertinent.io.stored_errors import absolute, combined
-from pertinent.io.table_roles import bin_names, boxes
+from pertinent.io.table_roles import boxes
 
 
 def is_reference(given: object) -> bool:

@@ -69,6 +69,13 @@ def proportional(name: str, source: Source, values: Array) -> Source:
     return Shared(np.stack([part.numbers * inverse for part in each], axis=1), relative=True)
 
 
+def true_limits(measurement: Measurement) -> dict[str, Array]:
+    """The 68% limits of an unfolded result's true contents, which its errors do not give."""
+    if not hasattr(measurement, "interval"):
+        return {}
+    return dict(zip(("lower", "upper"), measurement.interval(), strict=True))
+
+
 def distinct_columns(measurement: Measurement) -> dict[str, Array]:
     """The named points, without an x that only repeats another column."""
     columns = dict(measurement.columns)

@@ -29,11 +29,12 @@ def read(path: PathLike | None = None, **keys: Any) -> Any:
 
     - `values`; a list of them is put end to end.
     - `errors`, `covariance`, `correlation` (with the errors), or ``counts=True`` (with `variances`)
-      give the whole uncertainty; `relative` and `percent` describe them. `quoted` is only checked.
+      give the whole uncertainty; `relative`, `percent` and `proportional` describe them.
+    - `quoted` are total errors, which are only checked.
     - `sources` adds or changes named parts: ``{"norm": {"shifts": 0.05, "relative": True}}``.
     - `x`, `bins`, `density`, `smearing`, `name` and `unit`, as for `Measurement`.
     - `scale` multiplies values and errors; `covariance_scale` is its square unless given.
-    - `select` keeps some bins: ``"0:21"``, a list, or ``{"x": [low, high]}``.
+    - `select` keeps some bins: ``"0:21"``, a list, or ``{"x": [low, high]}``; `rebin` merges.
     - `flow`, `fastest`, `asymmetric`, `separator`, `decimal` and `header` settle ambiguities.
     """
     with Files() as files:
@@ -62,9 +63,10 @@ def _amended(files: Files, home: StoredFile, thing: Any, given: Mapping[str, Any
             f"Keys apply to a measurement. Name the one in {home.path}, which holds "
             f"{listed(map(repr, home.contents()))}, as in '{home.path.name}:name'."
         )
-    if extra := set(given) - {"values", "sources", "select", "name", "unit"}:
+    if extra := set(given) - {"values", "sources", "select", "rebin", "name", "unit"}:
         raise InputError(
             f"A stored measurement is whole, and takes no {listed(sorted(extra))}. It takes "
-            "sources, select, name and unit."
+            "sources, select, rebin, name and unit."
         )
-    return finished(extended(Loader(files, home), thing, keys), keys)
+    loader = Loader(files, home)
+    return finished(loader, extended(loader, thing, keys), keys)

@@ -8,7 +8,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
-from pertinent.io.document import UNLABELLED, Errors, Item, Unsettled, is_density
+from pertinent.io.document import UNLABELLED, Errors, Item, Unsettled, is_density, x_errors_unused
 
 _POLY_FLOW = 9  # a TH2Poly keeps the nine regions around its bins before them
 
@@ -71,9 +71,9 @@ def _histogram(thing: Any, label: str, flow: str | None) -> Item:
         if outside.any():
             message = (
                 f"The flow bins of {label} hold {outside.sum():.4g}, beside "
-                f"{values[inside].sum():.4g} "
-                'in its bins, and are left out. Say flow = "drop" to confirm that, "keep" to '
-                'make them bins, or "add" to add them to the outermost bins.'
+                f"{values[inside].sum():.4g} in its bins, and are left out. "
+                'Say flow = "drop" to confirm that, "keep" to make them bins, or "add" to add '
+                "them to the outermost bins."
             )
             findings.append(
                 Finding("flow_left_out", "info", message, {"content": float(outside.sum())})
@@ -173,6 +173,5 @@ def _graph(thing: Any, label: str) -> Item:
     ):
         # Error bars in x that touch are bins, and a point drawn for a bin is its mean height.
         return Item(label, y, errors, Bins.grid(np.append(low, high[-1])), keys={"density": True})
-    message = f"{label} has errors in x, which are not used. If they matter, add their effect on y."
-    notes = (Finding("x_errors_unused", "warning", message),) if left.any() or right.any() else ()
+    notes = (x_errors_unused(label),) if left.any() or right.any() else ()
     return Item(label, y, errors, x=x, findings=notes)

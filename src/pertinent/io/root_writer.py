@@ -13,7 +13,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.measurement import Measurement
 from pertinent.io import root, stored
 from pertinent.io.disk import atomic
-from pertinent.io.parts import parts
+from pertinent.io.parts import parts, true_limits
 
 MOST_TOTAL = 3_000  # above this many bins, sources are not also summed into a dense matrix
 
@@ -78,6 +78,8 @@ def _objects(name: str, data: Measurement) -> dict[str, Any]:
         found[f"{name}{root.SOURCES}/{key}"] = _histogram(
             part.numbers, titles=[index] * part.numbers.ndim
         )
+    for side, limit in true_limits(data).items():
+        found[f"{name}_true_{side}"] = _histogram(limit, titles=[index])
     if data.smearing is not None:
         found[name + root.SMEARING] = _histogram(
             data.smearing.matrix, titles=["measured bin", "true bin"]

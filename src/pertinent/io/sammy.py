@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pertinent.core.arrays import Array
+from pertinent.core.arrays import Array, require
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.io.cells import to_numbers
@@ -129,6 +129,7 @@ def _twenty(path: Path) -> dict[str, Array]:
     if not words:
         raise InputError(f"{path} holds no rows of numbers.")
     columns = _numbers(words, str(path)).reshape(-1, 3).T
+    require(columns[2] >= 0, columns[2], f"the errors in {path}", "An error is a size.")
     return dict(zip(("energy", "values", "errors"), columns, strict=True))
 
 

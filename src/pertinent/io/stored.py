@@ -26,6 +26,7 @@ from pertinent.io.stored_names import is_storable, record_class
 
 VERSION = 1
 MOST_DEPTH = 100
+SUFFIX = ".pertinent.json"  # of a record that lies beside the plain numbers
 
 _MOST_LISTED = 2_000  # longer arrays are packed, which is smaller and far quicker
 

@@ -145,9 +145,11 @@ class Table:
             row = int(gaps.argmax())
             cell = "nan" if column.cells is None else column.cells[row]
             found = f"{cell[:40]!r}, which is not a number" if cell else "an empty cell"
+            remedy = (
+                "Save the file as UTF-8" if "\ufffd" in cell else "Correct it, or remove the row"
+            )
             raise InputError(
-                f"{self.place(row)}: column {self.names[index]!r} has {found}. "
-                "Correct it, or remove the row."
+                f"{self.place(row)}: column {self.names[index]!r} has {found}. {remedy}."
             )
         return frozen(np.ascontiguousarray(values))
 

@@ -16,8 +16,10 @@ from pertinent.io.table_text import Dialect, cut, text_lines
 
 _HEAD = 2**13
 _PIECE = 2**16
-_NUMBER = r"[-+]?\.?\d[-+.\deE]*"
-_PLAIN_ROW = re.compile(rf"^ *{_NUMBER} *(?:([,;|\t ])[-+.\deE ,;|\t]*)?$", re.MULTILINE | re.ASCII)
+_PLAIN_ROW = re.compile(
+    r"^ *+[-+]?\.?\d[-+.\deE]*+ *+([,;|\t]?)[-+.\deE ,;|\t]*+$", re.MULTILINE | re.ASCII
+)
+_DIGIT = re.compile(r"\d")
 _SHEET_ERROR = re.compile(cells.SHEET_ERROR)
 
 
@@ -37,7 +39,9 @@ def plain_table(text: str, label: str, dialect: Dialect) -> Table | None:
     array = _loaded(text, start, separator, float)
     if array is None or (len(text) < _PIECE and np.isnan(array).any()):
         return None  # the slow way can quote the cell that is missing
-    return headed(array, above, label, _line_numbers(text, skipped, len(array)))
+    table = headed(array, above, label, _line_numbers(text, skipped, len(array)))
+    lacks_last_column = above and not table.named and first[0].rstrip(" ").endswith(separator)
+    return None if lacks_last_column else table
 
 
 def holds_numbers(lines: Sequence[Line]) -> bool:
@@ -98,7 +102,7 @@ def _loaded(text: str, start: int, separator: str, kinds: Any) -> Any:
         return None
     try:
         return np.loadtxt(
-            chain.from_iterable(_pieces(text, start)),
+            chain.from_iterable(_pieces(text, start, separator)),
             dtype=kinds,
             delimiter=None if separator == " " else separator,
             comments="#" if has_comments else None,
@@ -109,12 +113,30 @@ def _loaded(text: str, start: int, separator: str, kinds: Any) -> Any:
         return None
 
 
-def _pieces(text: str, start: int) -> Iterator[list[str]]:
+def _pieces(text: str, start: int, separator: str) -> Iterator[list[str]]:
     """The lines, some at a time, since all at once take several times the memory of the text."""
-    while start < len(text):
-        end = text.find("\n", start + _PIECE) % (len(text) + 1)
-        yield text[start:end].split("\n")
+    stop = _end_of_rows(text, start, separator)
+    trailing = text.endswith(separator, start, text.find("\n", start) % (len(text) + 1))
+    while start < stop:
+        end = min(text.find("\n", start + _PIECE) % (len(text) + 1), stop)
+        piece = text[start:end]
+        lines = piece.split("\n")
+        if separator != " " and (trailing or f"\n{separator}" in piece):
+            filled = (line for line in lines if line.strip(f"{separator} "))
+            lines = [line.removesuffix(separator) if trailing else line for line in filled]
+        yield lines
         start = end + 1
+
+
+def _end_of_rows(text: str, start: int, separator: str) -> int:
+    """Where the blank lines and the words at the foot of a table begin."""
+    stop = len(text)
+    while (before := text.rfind("\n", start, stop)) >= 0:
+        line = text[before + 1 : stop].strip(f"{separator} ")
+        if line and (_DIGIT.search(line) or not cells.is_word(line.split(separator)[0])):
+            break
+        stop = before
+    return stop
 
 
 def _line_numbers(text: str, skipped: int, rows: int) -> Sequence[int] | None:

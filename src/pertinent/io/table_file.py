@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError, listed
 from pertinent.io.disk import checked, read_text, reading, within_archive
 from pertinent.io.document import Document, Item, Unsettled, Wanted, shape_in_words
+from pertinent.io.stored import SUFFIX
 from pertinent.io.table import Table, matching, plain
 from pertinent.io.table_bulk import long_table, plain_table
 from pertinent.io.table_declared import declared
@@ -25,7 +27,7 @@ from pertinent.io.workbook import WORKBOOKS, workbook_tables
 
 def companion(path: Path) -> Path:
     """Where the whole record lies beside a CSV file that cannot hold all of it."""
-    return path.with_suffix(".pertinent.json")
+    return path.with_suffix(SUFFIX)
 
 
 def _text_tables(path: Path, dialect: Dialect) -> list[Table]:
@@ -70,8 +72,9 @@ class TableFile(Document):
     @property
     def _headings(self) -> list[str]:
         headings = [table.heading for table in self.tables]
+        counts = Counter(headings)
         return [
-            heading if heading and headings.count(heading) == 1 else f"table {number}"
+            heading if heading and counts[heading] == 1 else f"table {number}"
             for number, heading in enumerate(headings, 1)
         ]
 
@@ -106,6 +109,10 @@ class TableFile(Document):
         return self.tables[self._headings.index(heading)], None
 
     def verify(self) -> None:
+        if all(len(t) < 3 and 2 * len(t.numeric) < len(t.columns) for t in self.tables):
+            raise InputError(
+                f"{self.path} is prose, and no table. Check that it is the right file."
+            )
         for table in self.tables:
             if not _is_triangle(table):
                 for number, column in enumerate(table.columns, 1):

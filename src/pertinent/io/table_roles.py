@@ -1,9 +1,7 @@
 """Which columns of a table are values, errors, bins and points, where the user has not said."""
 
 import math
-import re
-from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,90 +10,17 @@ from pertinent.core.arrays import Array
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
+from pertinent.io import headers
 from pertinent.io.cells import is_word
 from pertinent.io.disk import about
-from pertinent.io.document import UNLABELLED, Errors, Item, Unsettled, is_density
-from pertinent.io.table import Table, split_unit
-
-_LOW, _HIGH = (
-    {"low", "lo", "min", "lower", "left", "from"},
-    {"high", "hi", "max", "upper", "up", "right", "to"},
-)
-_MINUS, _PLUS = {"minus", "down", "dn", "-", *_LOW}, {"plus", "+", *_HIGH}
-_ERROR = re.compile(r"[ye]?err(or)?s?|unc(ert(ainty|ainties)?)?|sd|std(dev|err)?|dy|ey|sy|±")
-_KIND = re.compile(r"stat(s|istical|istics)?|syst?(s|ematics?)?|tot(al)?")
-_SIGMA = {"sigma", "σ"}
-_PERCENT = {"%", "percent", "pct"}
-_RELATIVE = {"rel", "relative", "frac", "fractional"}
-_VALUES = {
-    "y",
-    "value",
-    "values",
-    "val",
-    "data",
-    "measured",
-    "measurement",
-    "xsec",
-    "content",
-    "observed",
-}
-_COUNTS = {"count", "counts", "events", "entries"}
-_INDEX = re.compile(r"(global)?(bin|index|idx|i|id|no|row|point)(number|no|index|id)?|")
-
-
-@lru_cache(4096)
-def words(name: str) -> tuple[str, ...]:
-    """``"Q2High (GeV)"`` as q2, high and gev."""
-    spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z])", " ", name).casefold()
-    spaced = re.sub(r"(?<!\w)(\w+?\d|[a-z]{1,2}|bin|edge)(low|high|min|max)\b", r"\1 \2", spaced)
-    return tuple(re.findall(r"[^\W_]+|[%±]|[-+](?=\W*$)", spaced))
-
-
-@lru_cache(4096)
-def identifier(name: str) -> str:
-    """`name` as a formula can use it."""
-    bare = re.sub(r"\\(?:mathrm|text|rm|left|right)\b|[{}$\\]", "", name)
-    text = re.sub(r"\W+", "_", bare).strip("_")
-    return text if text.isidentifier() else ""
-
-
-def _axis_name(lower: str) -> str:
-    """``"pT_low (GeV)"`` as ``"pT"``."""
-    name = split_unit(lower)[0]
-    for word in set(words(name)) & {*_LOW, "bin", "edge"}:
-        before = re.split(word, name, flags=re.IGNORECASE)
-        name = word.join(before[:-1]) + before[-1]
-    return re.sub("_+", "_", identifier(name))
-
-
-def bin_names(columns: Sequence[str]) -> list[str] | None:
-    """The axes of columns that go lower, upper, lower, upper, if their header names them."""
-    names = [_axis_name(name) for name in columns[::2]]
-    return names if names and all(names) and len(set(names)) == len(names) else None
-
-
-@lru_cache(4096)
-def _is_error(name: str) -> bool:
-    found = words(split_unit(name)[0])
-    if found[:1] == ("x",) or not found:
-        return False
-    if _ERROR.fullmatch(found[0]) or any(map(_ERROR.fullmatch, found[1:])):
-        return True
-    rest = set(found) - _PERCENT - _RELATIVE - _MINUS - _PLUS - _SIGMA - {"y"}
-    return bool(_KIND.fullmatch(found[0])) or (
-        bool(_SIGMA & set(found)) and all(map(_KIND.fullmatch, rest))
-    )
-
-
-def _is_x_error(name: str) -> bool:
-    return bool(
-        re.fullmatch(r"dx|ex|sx|x(err(or)?|unc|sigma)|(err(or)?|sigma)x", "".join(words(name)))
-    )
+from pertinent.io.document import UNLABELLED, Errors, Item, Unsettled, is_density, x_errors_unused
+from pertinent.io.headers import bare_words, identifier, words
+from pertinent.io.table import Table, plain, split_unit
 
 
 def is_percent(table: Table, index: int) -> bool:
     """Whether a column's cells or its name say that it holds percentages."""
-    return table.columns[index].percent or bool(_PERCENT & set(words(table.names[index])))
+    return table.columns[index].percent or bool(headers.PERCENT & set(words(table.names[index])))
 
 
 def closing_blank(table: Table) -> bool:
@@ -112,30 +37,34 @@ class Roles:
     def __init__(self, table: Table, keys: Mapping[str, Any], taken: Collection[int]) -> None:
         self._table, self._keys = table, keys
         self._names = [column.name for column in table.columns]
+        self._by_name = {plain(split_unit(n)[0]): i for i, n in enumerate(self._names) if n}
         self._rows = len(table) - closing_blank(table)
         self._free = [
             i
             for i, column in enumerate(table.columns)
-            if i not in taken and (column.numeric or self._lacks_errors(i))
+            if i not in taken and (column.numeric or self._is_damaged(i))
         ]
+        self._of_points: list[int] = []
         self._told: list[tuple[str, list[int]]] = []
 
     def item(self, chosen: int | None) -> Item:
         """The measurement, whose values are in column `chosen` if that is given."""
         table, names = self._table, self._names
         self._take(i for i in self._free if i == chosen)
-        self._take(i for i in self._free if _is_x_error(names[i]))
-        errors = self._take(i for i in self._free if _is_error(names[i]))
+        self._of_points += self._take(i for i in self._free if headers.is_x_error(names[i]))
+        errors = self._take(i for i in self._free if self._is_error(i))
         ranges = self._ranges()
         counters = self._take(i for i in self._free if table.named and self._is_counter(i))
-        index = chosen if chosen is not None else self._values(errors)
+        index = chosen if chosen is not None else self._values(errors, bool(ranges or counters))
         if index is None:
             index, errors = self._by_position(errors, bool(ranges or counters))
         errors = self._own_errors(index, errors, chosen is not None)
         stored = self._errors(index, errors)
         keys: dict[str, Any] = {}
-        if _COUNTS & set(words(names[index])) and not stored:
-            self._require_whole(index)
+        counted = headers.COUNTS & set(words(names[index]))
+        if counted and all(map(self._is_variance, errors)):
+            if not errors:
+                self._require_whole(index)
             keys["counts"] = True
         if ranges and is_density(names[index]):
             keys["density"] = True
@@ -143,7 +72,13 @@ class Roles:
         points = [] if chosen is not None and not table.named else self._free
         x = self._points(points, bins) if "x" not in self._keys else None
         findings = [Finding("rows_left_out", "warning", note) for note in table.notes]
-        if chosen is None and not _VALUES & set(words(names[index])) and len(table.columns) > 1:
+        if self._of_points and bins is None and "bins" not in self._keys:
+            findings.append(x_errors_unused(table.label))
+        if (
+            chosen is None
+            and not headers.VALUES & set(words(names[index]))
+            and len(table.columns) > 1
+        ):
             roles = [("values", [index]), *self._told]
             told = listed(f"{role} from {self._called(indices)}" for role, indices in roles)
             message = (
@@ -166,9 +101,11 @@ class Roles:
             keys=keys,
         )
 
-    def _lacks_errors(self, index: int) -> bool:
-        """A column of errors that is empty or damaged must be reported, and not passed over."""
-        if {"errors", "covariance"} & set(self._keys) or not _is_error(self._names[index]):
+    def _is_damaged(self, index: int) -> bool:
+        """Values or errors that are empty or unreadable must be reported, and not passed over."""
+        name = self._names[index]
+        needed = headers.is_error(name) and not {"errors", "covariance"} & set(self._keys)
+        if not needed and " ".join(bare_words(name)) not in headers.VALUES:
             return False
         return not any(map(is_word, self._table.columns[index].cells or ()))
 
@@ -197,43 +134,66 @@ class Roles:
         names = (repr(self._names[i]) if self._names[i] else str(i + 1) for i in indices)
         return f"column{'s' * (len(indices) > 1)} {listed(names)}"
 
+    def _is_variance(self, index: int) -> bool:
+        return " ".join(bare_words(self._names[index])) in headers.VARIANCES
+
+    def _is_error(self, index: int) -> bool:
+        name = self._names[index]
+        if not name:
+            return False
+        return headers.is_error(name) or self._is_variance(index) or self._owner(index) is not None
+
+    def _owner(self, index: int) -> int | None:
+        """The column whose name this one repeats as that of its error, as in dT or T_err."""
+        name = self._names[index]
+        other = (
+            "".join(headers.subject(name)) if headers.is_error(name) else headers.differenced(name)
+        )
+        found = self._by_name.get(other or "")
+        return None if found == index else found
+
     def _is_counter(self, index: int) -> bool:
-        named = _INDEX.fullmatch("".join(words(self._names[index])))
+        named = headers.INDEX.fullmatch("".join(words(self._names[index])))
         return bool(named and np.all(np.diff(self._table.columns[index].values) == 1))
 
     def _ranges(self) -> dict[str, tuple[int, int]]:
         """Pairs of columns such as ``E_low`` and ``E_high``, by what their names share."""
 
         def stems(marks: set[str]) -> dict[tuple[str, ...], int]:
-            spelled = ((i, words(split_unit(self._names[i])[0])) for i in self._free)
+            spelled = ((i, bare_words(self._names[i])) for i in self._free)
             return {
                 tuple(w for w in ws if w not in marks): i for i, ws in spelled if marks & set(ws)
             }
 
-        lows = stems(_LOW)
-        highs = stems(_HIGH) if lows else {}
+        lows = stems(headers.LOW)
+        highs = stems(headers.HIGH) if lows else {}
         ranges: dict[str, tuple[int, int]] = {}
         for stem in (stem for stem in lows if stem in highs):
-            name = _axis_name(self._names[lows[stem]]) or "xyzuvw"[len(ranges) % 6]
+            name = headers.axis_name(self._names[lows[stem]]) or "xyzuvw"[len(ranges) % 6]
             ranges[name] = lows[stem], highs[stem]
             self._take(ranges[name])
         return ranges
 
-    def _values(self, errors: list[int]) -> int | None:
+    def _values(self, errors: list[int], placed: bool) -> int | None:
         """The one column that is named as values, or else the one before the errors."""
-        for known in (_VALUES, _COUNTS):
-            named = [i for i in self._free if known & set(words(split_unit(self._names[i])[0]))]
+        for known in (headers.VALUES, headers.COUNTS):
+            named = [i for i in self._free if known & set(bare_words(self._names[i]))]
             if len(named) > 1:
                 raise self._undecided()
             if named:
                 return self._take(named)[0]
+        placed = placed or bool({"x", "bins"} & set(self._keys))
+        first = " ".join(bare_words(self._names[errors[0]])) if errors else ""
+        if first in headers.CROSS_SECTIONS and len(self._free) == (not placed):
+            if len(errors) > 1:
+                return errors.pop(0)
+            if placed or np.all(np.diff(self._column(self._free[0])) > 0):
+                raise self._undecided()
         before = [
             i - 1 for i in errors if i - 1 in self._free and self._names[i - 1].lower() != "x"
         ]
         if len(before) > 1:
             raise self._undecided()
-        if before and len(errors) > 1 and words(self._names[errors[0]]) == ("sigma",):
-            return errors.pop(0)  # a cross section, and not an error
         return self._take(before)[0] if before else None
 
     def _by_position(self, errors: list[int], placed: bool) -> tuple[int, list[int]]:
@@ -247,11 +207,7 @@ class Roles:
         if len(free) == 2 and not placed and not steady and self._names[free[0]].lower() != "x":
             raise self._undecided()  # as likely values and errors as points and values
         # Under a header, a third column that is not called an error is as likely a second series.
-        if (
-            len(rest) == 2
-            and self._table.named
-            and not self._names[rest[1]].lower().startswith(("d", "δ", "s"))
-        ):
+        if len(rest) == 2 and self._table.named:
             raise self._undecided()
         self._take(rest)
         return rest[0], errors or rest[1:]
@@ -268,6 +224,11 @@ class Roles:
 
     def _own_errors(self, index: int, errors: list[int], chosen: bool) -> list[int]:
         """Where a table has several series, only the errors that follow the values are theirs."""
+        for error in list(errors):
+            if (owner := self._owner(error)) is not None and owner != index and owner not in errors:
+                errors = [i for i in errors if i != error]
+                self._of_points += [error] * (owner < index and not chosen)
+                self._take([owner] * (owner > index))
         if not any(i - 1 in self._free for i in errors):
             return errors
         following: list[int] = []
@@ -282,13 +243,10 @@ class Roles:
         sides: dict[str, dict[bool, int]] = {}
         for index in indices:
             name = self._names[index]
-            found = words(split_unit(name)[0])
-            noise = (
-                _PERCENT | _RELATIVE | _MINUS | _PLUS | _SIGMA | {"y", *words(self._names[values])}
-            )
-            kept = [w for w in found if w not in noise and not _ERROR.fullmatch(w)]
-            label = "_".join(kept) if _is_error(name) and kept else UNLABELLED
-            down = bool(_MINUS & set(found))
+            found = bare_words(name)
+            kept = [w for w in headers.subject(name) if w not in words(self._names[values])]
+            label = "_".join(kept) if headers.is_error(name) and kept else UNLABELLED
+            down = bool(headers.MINUS & set(found))
             if down in sides.setdefault(label, {}):
                 raise Unsettled(
                     f"{self._table.label} has errors in {self._called(indices)}. Say which to "
@@ -301,8 +259,14 @@ class Roles:
             percent = is_percent(self._table, first) and not is_percent(self._table, values)
             unit = 100 if percent else 1
             plus = self._column(first) / unit
+            if label == UNLABELLED and False in pair and plus.min() < 0:
+                raise InputError(
+                    f"{self._table.place(int(plus.argmin()))}: {self._called([first])} has a "
+                    "negative error. Correct it; if these are signed shifts, name them in sources."
+                )
+            plus = np.sqrt(plus) if self._is_variance(first) else plus
             minus = -np.abs(self._column(pair[True])) / unit if len(pair) == 2 else None
-            relative = percent or bool(_RELATIVE & set(words(self._names[first])))
+            relative = percent or bool(headers.RELATIVE & set(words(self._names[first])))
             stored[label] = Errors(plus, minus, relative)
         if indices:
             self._told.append(("errors", indices))

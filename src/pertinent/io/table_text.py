@@ -12,7 +12,7 @@ from pertinent.io.table_layout import Line, blocks, tabulate
 
 MOST_LINE = 2**22
 
-_REMARK = re.compile(r"\s+(?:#\s|//|!).*")
+_REMARK = re.compile(r"\s(?:#\s|//|!).*")
 _WIDE = re.compile(r"\s{2,}|\t")
 _QUOTED = re.compile(r'"([^"]*)"|(\S+)')
 _WITH_UNIT = re.compile(r"\S+(?:\s[(\[][^()\[\]]*[)\]])?")
@@ -74,7 +74,7 @@ def cut(texts: Sequence[str], label: str, dialect: Dialect) -> tuple[list[Line],
             text = bare[mark.end() :]
         elif "#" in text or "!" in text or "//" in text:
             text = text if '"' in text else _REMARK.sub("", text)
-        row = split(text)
+        row = split(cells.spelled_out(text) if "(" in text and not mark else text)
         if any(row):
             others = (
                 _other_cuts(text)

@@ -43,6 +43,8 @@ class SourceBuilder:
         if not isinstance(keys.sources or {}, Mapping):
             raise InputError("Give sources as a table of names, as in {norm = {shifts = 0.05}}.")
         added: dict[str, Source] = {}
+        if TOTAL in (keys.sources or {}) and list(self._stored) == [UNLABELLED]:
+            self._stored = {TOTAL: self._stored[UNLABELLED]}  # as it is called without sources
         for name, given in (keys.sources or {}).items():
             if given is False and name not in {*self._stored, *sources}:
                 raise unknown("source", name, [*self._stored, *sources])
@@ -248,7 +250,8 @@ class SourceBuilder:
             parts = self._errors(how.errors, "errors", how)
             errors = stored.combined(parts.values(), self._values, self._keys.asymmetric)
         elif name in self._stored:
-            own = self._loader.rows.errors.get(name)
+            stored_as = UNLABELLED if name == TOTAL and self._keys.errors is None else name
+            own = self._loader.rows.errors.get(name, self._loader.rows.errors.get(stored_as))
             restated = own is not None and (how.relative or how.percent or how.scale is not None)
             errors = self._in_units(own, how) if own and restated else self._stored[name]
         else:

@@ -27,10 +27,13 @@ class Data(Step, Forwarding):
             if key not in known:
                 raise unknown("key", key, known)
         keys = self.options
-        bins = keys.get("bins")
-        axes = bins if isinstance(bins, list) else bins.values() if isinstance(bins, dict) else ()
-        if any(map(is_even, [bins, *axes])):
-            keys["bins"] = context.bins(bins)
+        for key in ("bins", "rebin"):
+            bins = keys.get(key)
+            axes = (
+                bins.values() if isinstance(bins, dict) else bins if isinstance(bins, list) else ()
+            )
+            if any(map(is_even, [bins, *axes])):
+                keys[key] = context.bins(bins)
         with context.files() as files:
             found = read_from(files, self.file, keys)
         if not isinstance(found, Measurement):
