@@ -100,3 +100,50 @@ def trial(case, method, count, rng, intervals=True):
     good = outcome.status == 0
     error = np.sqrt(np.mean((outcome.estimates[good] - case.truth) ** 2 / case.truth))
     return error, np.mean(outcome.misses[0][good] == 0) if intervals else None, np.sum(~good)
+
+
+def simulation(case, factor, rng):
+    """A response from a finite simulation, with `factor` times as many events as the data."""
+    exact = case.response
+    generated = exact.simulated * factor * case.truth.sum() / exact.simulated.sum()
+    return pt.Response.from_counts(
+        rng.poisson(exact.matrix * generated),
+        missed=rng.poisson((1 - exact.efficiency) * generated),
+        truth_bins=exact.truth_bins,
+        reco_bins=exact.reco_bins,
+    )
+
+
+def trial_with_simulations(case, method, factor, count, rng):
+    """The error and coverage of `trial`, when each data set has a finite simulation of its own."""
+    squares, held = [], []
+    for _ in range(count):
+        result = pt.unfold(case.data(rng), simulation(case, factor, rng), method)
+        lower, upper = result.interval()
+        squares.append((result.values - case.truth) ** 2 / case.truth)
+        held.append((lower <= case.truth) & (case.truth <= upper))
+    return np.sqrt(np.mean(squares)), np.mean(held)
+
+
+def random_case(rng):
+    """A falling spectrum with a peak, of 8 to 30 bins and 300 to 3 million events.
+
+    In the data the slope and the peak differ, and half of the time there is a narrow bump.
+    """
+    slope, place, width, height = rng.uniform([0, 0.2, 0.05, 0], [5, 0.8, 0.2, 2])
+    steeper, moved, wider = rng.normal(0, [0.6, 0.03, 0.2])
+    size, bump, narrow = rng.uniform([0, 0.1, 0.03], [0.5 * rng.integers(2), 0.9, 0.1])
+    bins = int(rng.integers(8, 31))
+
+    def true(x):
+        peaked = 1 + height * peak(x, place + moved, width * np.exp(wider))
+        return np.exp(-(slope + steeper) * x) * peaked * (1 + size * peak(x, bump, narrow))
+
+    return line(
+        lambda x: np.exp(-slope * x) * (1 + height * peak(x, place, width)),
+        true,
+        10 ** rng.uniform(2.5, 6.5),
+        rng.uniform(0.5, 1.5) / bins,
+        bins,
+        2 * bins,
+    )

@@ -1,94 +1,48 @@
 """`pt.unfold` against the bare NumPy formula for the same outputs, the values and their dense
-covariance. Both are given the data's variances, and the formula checks nothing. Ensembles of
-Poisson counts are compared with a loop of our own single calls.
+covariance. Both are given the data's variances, or plain counts where the job says so, and the
+formula checks nothing. Sizes are reco × truth bins. Ensembles of Poisson counts are compared with
+a loop of our own single calls.
 """
 
 import numpy as np
 
 import pertinent as pt
+from benchmarks import unfolding_formulas as bare
 from benchmarks.harness import Race
 from benchmarks.unfolding_panel import line, peak
-from pertinent.unfolding import SVD, IterativeBayes, Tikhonov, WienerSVD
+from pertinent.unfolding import (
+    SVD,
+    BinByBin,
+    IterativeBayes,
+    LeastSquares,
+    PoissonLikelihood,
+    SmoothPrior,
+    Tikhonov,
+    WienerSVD,
+)
 
-
-def bare_bayes(matrix, start, y, variance, iterations=4):
-    x, jacobian, efficiency = start, np.zeros(matrix.T.shape), matrix.sum(axis=0)
-    for _ in range(iterations):
-        folded = matrix @ x
-        inverse = (x / efficiency)[:, None] * matrix.T / folded
-        new = inverse @ y
-        jacobian = (
-            inverse + (new / x)[:, None] * jacobian - (inverse * (y / folded)) @ matrix @ jacobian
-        )
-        x = new
-    return x, (jacobian * variance) @ jacobian.T
-
-
-def _ridge(matrix, y, variance, penalty):
-    weighted = matrix.T / variance
-    jacobian = np.linalg.solve(weighted @ matrix + penalty, weighted)
-    return jacobian @ y, (jacobian * variance) @ jacobian.T
-
-
-def _second_differences(size, leak):
-    matrix = np.eye(size, k=1) + np.eye(size, k=-1) + (leak - 2) * np.eye(size)
-    matrix[0, 0] = matrix[-1, -1] = leak - 1
-    return matrix
-
-
-def bare_tikhonov(matrix, start, y, variance, strength=0.02):
-    rows = np.diff(np.eye(len(start)), 2, axis=0) / 2
-    return _ridge(matrix, y, variance, strength**2 * rows.T @ rows)
-
-
-def bare_l_curve(matrix, start, y, variance):
-    """Sixty strengths from one generalised eigenproblem, then the solution at the corner."""
-    rows = np.diff(np.eye(len(start)), 2, axis=0) / 2
-    penalty, weighted = rows.T @ rows, matrix.T / variance
-    precision = weighted @ matrix
-    balance = np.median(np.diag(precision) / np.diag(penalty))
-    root = np.linalg.inv(np.linalg.cholesky(precision + balance * penalty))
-    shares, rotation = np.linalg.eigh(root @ precision @ root.T)
-    shapes, squares = rotation.T @ root, balance * np.geomspace(1e6, 1e-6, 60)
-    x = (shapes @ (weighted @ y) / (shares + squares[:, None] * (1 - shares) / balance)) @ shapes
-    chi2, rough = ((x @ matrix.T - y) ** 2 / variance).sum(1), ((x @ rows.T) ** 2).sum(1)
-    dx, dy = np.gradient(np.log(chi2)), np.gradient(np.log(rough))
-    corner = np.argmin((dx * np.gradient(dy) - dy * np.gradient(dx)) / np.hypot(dx, dy) ** 3)
-    return _ridge(matrix, y, variance, squares[corner] * penalty)
-
-
-def bare_svd(matrix, start, y, variance, rank=8):
-    inverse, sigma = np.linalg.inv(_second_differences(len(start), 1e-5)), np.sqrt(variance)
-    left, values, right = np.linalg.svd(matrix * start / sigma[:, None] @ inverse, False)
-    gains = values / (values**2 + values[rank - 1] ** 2)
-    jacobian = (start[:, None] * inverse @ right.T * gains) @ (left.T / sigma)
-    return jacobian @ y, (jacobian * variance) @ jacobian.T
-
-
-def bare_wiener(matrix, model, y, variance):
-    operator, sigma = _second_differences(len(model), 1e-6), np.sqrt(variance)
-    inverse = np.linalg.inv(operator)
-    left, values, right = np.linalg.svd(matrix / sigma[:, None] @ inverse, False)
-    power = (right @ (operator @ model)) ** 2
-    jacobian = (inverse @ right.T * (values * power / (values**2 * power + 1))) @ (left.T / sigma)
-    return jacobian @ y, (jacobian * variance) @ jacobian.T
-
-
+SMOOTH = SmoothPrior()
+# The method, its formula, and whether the data are counts.
 JOBS = {
-    "iterative Bayes": (IterativeBayes(4), bare_bayes),
-    "Tikhonov": (Tikhonov(0.02), bare_tikhonov),
-    "Tikhonov, L-curve": (Tikhonov(choose="l-curve"), bare_l_curve),
-    "SVD": (SVD(8), bare_svd),
-    "Wiener-SVD": (WienerSVD(), bare_wiener),
+    "SmoothPrior, counts": (SMOOTH, bare.smooth_prior, True),
+    "iterative Bayes": (IterativeBayes(4), bare.bayes, False),
+    "Tikhonov": (Tikhonov(0.02), bare.tikhonov, False),
+    "Tikhonov, counts": (Tikhonov(0.02), bare.tikhonov_of_counts, True),
+    "Tikhonov, L-curve": (Tikhonov(choose="l-curve"), bare.l_curve, False),
+    "SVD": (SVD(8), bare.svd, False),
+    "Wiener-SVD": (WienerSVD(), bare.wiener, False),
+    "least squares": (LeastSquares(), bare.least_squares, False),
+    "Poisson likelihood, counts": (PoissonLikelihood(), bare.poisson_likelihood, True),
+    "bin by bin": (BinByBin(), bare.bin_by_bin, False),
 }
 
 
-def problem(reco, truth):
+def problem(reco, truth, resolution=1.2):
     return line(
         lambda x: 0.3 + peak(x, 0.4, 0.15),
         lambda x: 0.3 + peak(x, 0.45, 0.13),
         2000 * truth,
-        1.2 / truth,
+        resolution / truth,
         truth,
         reco,
     )
@@ -104,8 +58,14 @@ def _agree(ours, theirs):
     return all(np.abs(a - b).max() < 1e-3 * np.abs(b).max() for a, b in pairs)
 
 
+def _close(ours, theirs):
+    """The same values. The formula leaves out a small term of the Jacobian."""
+    errors = np.sqrt(np.diag(ours[1]) / np.diag(theirs[1]))
+    return np.allclose(ours[0], theirs[0]) and np.allclose(errors, 1, atol=0.01)
+
+
 def _alike(ours, theirs):
-    """Within a fraction of the errors, since the grids of strengths differ."""
+    """Within a fraction of the errors, since grids of strengths or tolerances differ."""
     errors, other = np.sqrt(np.diag(ours[1])), np.sqrt(np.diag(theirs[1]))
     return (
         np.median(np.abs(ours[0] - theirs[0]) / errors)
@@ -116,25 +76,85 @@ def _alike(ours, theirs):
 
 def races(rng):
     for reco, truth, slack in ((40, 20, 3), (200, 100, 1.5), (1000, 500, 1.5)):
-        case = problem(reco, truth)
-        counts, response = case.data(rng).values, case.response
-        response = response.changed(
-            simulated=case.truth.mean() / response.simulated.mean() * response.simulated, scale=1.0
-        )
-        data = pt.Measurement(counts, np.sqrt(counts), bins=response.reco_bins)
-        arrays = (response.matrix, response.simulated, counts, counts)
-        for job, (method, bare) in JOBS.items():
-            yield Race(
-                job,
-                f"{reco}×{truth}",
-                lambda given=(data, response, method): _outputs(*given),
-                "bare NumPy",
-                lambda bare=bare, arrays=arrays: bare(*arrays),
-                _alike if "L-curve" in job else _agree,
-                target=1 / slack,
-            )
+        for job in JOBS:
+            yield _against_formula(job, reco, truth, slack, rng)
+    yield from _against_pyunfold(rng)
+    yield from _responses(rng)
     yield from _simulation_statistics(rng)
     yield from _ensembles(rng)
+
+
+def _against_formula(job, reco, truth, slack, rng):
+    method, formula, counted = JOBS[job]
+    # Without regularisation, bins must be wider than the resolution.
+    case = problem(
+        reco, truth, 0.5 if isinstance(method, LeastSquares | PoissonLikelihood) else 1.2
+    )
+    counts, response = case.data(rng).values, case.response
+    simulated = case.truth.mean() / response.simulated.mean() * response.simulated
+    response = response.changed(simulated=simulated, scale=1.0)
+    source = pt.Poisson() if counted else pt.Independent(np.sqrt(counts))
+    data = pt.Measurement(counts, {"stat": source}, bins=np.linspace(0, 1, reco + 1))
+    library = isinstance(method, PoissonLikelihood)
+    return Race(
+        job,
+        f"{reco}×{truth}",
+        lambda: _outputs(data, response, method),
+        "SciPy's L-BFGS-B" if library else "bare NumPy",
+        lambda: formula(response.matrix, simulated, counts, counts),
+        _alike if library or "L-curve" in job else _close if method == SMOOTH else _agree,
+        target=1 if library else 1 / slack,
+    )
+
+
+def _against_pyunfold(rng):
+    """PyUnfold always propagates the simulation's statistics, so we are asked for that too."""
+    from pyunfold import iterative_unfold
+
+    for reco, truth in ((20, 10), (40, 20), (100, 50)):
+        case = problem(reco, truth)
+        data, response = case.data(rng), _with_statistics(case, rng)
+        given = {
+            "data": data.values,
+            "data_err": data.errors,
+            "response": response.matrix,
+            "response_err": np.sqrt(response.matched_variance) / response.simulated,
+            "efficiencies": response.efficiency,
+            "efficiencies_err": response.efficiency / np.sqrt(response.simulated),
+            "prior": response.simulated / response.simulated.sum(),
+        }
+        yield Race(
+            "iterative Bayes, with simulation statistics",
+            f"{reco}×{truth}",
+            lambda given=(data, response, IterativeBayes(4)): _outputs(*given)[0],
+            "PyUnfold",
+            lambda given=given: iterative_unfold(**given, ts_stopping=0, max_iter=4)["unfolded"],
+            np.allclose,
+            target=2,
+        )
+
+
+def _responses(rng):
+    edges, fine = np.geomspace(0.05, 4, 21), np.geomspace(0.05, 4, 41)
+    everything = [np.concatenate([[-np.inf], axis, [np.inf]]) for axis in (fine, edges)]
+    for count in (10_000, 1_000_000):
+        true, weights = rng.exponential(1, count), rng.uniform(0.5, 1.5, count)
+        reco = true * rng.normal(1, 0.1, count)
+
+        def ours(true=true, reco=reco, weights=weights):
+            bins = {"truth_bins": edges, "reco_bins": fine}
+            return pt.Response.from_events(true, reco, weights=weights, **bins).matrix
+
+        def theirs(true=true, reco=reco, weights=weights):
+            sums, _ = (
+                np.histogram2d(reco, true, everything, weights=weights**k)[0] for k in (1, 2)
+            )
+            return sums[1:-1, 1:-1] / sums[:, 1:-1].sum(axis=0)
+
+        size = f"{count:,} events"
+        yield Race(
+            "response from weighted events", size, ours, "np.histogram2d", theirs, np.allclose
+        )
 
 
 def _with_statistics(case, rng):

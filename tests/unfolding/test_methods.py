@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 import pertinent as pt
-from benchmarks.unfolding_panel import line, panel, trial
+from benchmarks.unfolding_panel import line, panel, trial, trial_with_simulations
 from pertinent.unfolding import (
     SVD,
     BinByBin,
@@ -81,7 +81,7 @@ def test_a_luminosity_error_is_the_same_share_of_every_bin():
     )
     result = pt.unfold(data, case.response)
     np.testing.assert_allclose(
-        result.covariance(sources="lumi").shifts[0] / result.values, 0.02, rtol=0.03
+        result.covariance(sources="lumi").shifts[0] / result.values, 0.02, rtol=1e-9
     )
 
 
@@ -299,6 +299,36 @@ def test_the_default_covers_and_beats_four_iterations():
         assert 0.62 < coverage < 0.87 and not failed
         ratios.append(error / trial(case, IterativeBayes(4), 100, rng, intervals=False)[0])
     assert np.prod(ratios) < 1
+
+
+def test_the_default_covers_although_the_simulated_spectrum_is_noisy():
+    rng = np.random.default_rng(0)
+    assert trial_with_simulations(panel()["steeply falling"], None, 1, 60, rng)[1] > 0.64
+
+
+@each(FIXED)
+@pytest.mark.parametrize("source", [pt.Poisson(), pt.Independent(np.sqrt(COUNTS))])
+@pytest.mark.parametrize("more", [{}, {"norm": pt.Shared(0.1, relative=True)}])
+def test_the_quick_covariance_is_the_sum_of_the_sources(method, source, more):
+    response = simulated(fakes=FAKES).changed(matched_variance=None, fakes_variance=None)
+    data = pt.Measurement(COUNTS, {"stat": source, **more})
+    result = pt.unfold(data, response, method)
+    quick = np.asarray(result.covariance())
+    expected = result.jacobian @ np.asarray(data.covariance()) @ result.jacobian.T
+    np.testing.assert_allclose(quick, expected, atol=1e-9 * quick.max())
+
+
+def test_poisson_likelihood_solves_the_score_equations_inside_the_bounds():
+    result = pt.unfold(pt.Measurement.counts(COUNTS), CASE.response, PoissonLikelihood())
+    score = (COUNTS / CASE.response.fold(result.values) - 1) @ CASE.response.matrix
+    np.testing.assert_allclose(score, 0, atol=1e-7)
+
+
+def test_bin_by_bin_ignores_reco_bins_outside_the_truth():
+    matrix = [[0.1, 0.0], [0.3, 0.1], [0.3, 0.1], [0.1, 0.6]]
+    response = pt.Response(matrix, truth_bins=[0, 2, 3], reco_bins=[-1, 0, 1, 2, 3])
+    result = pt.unfold(pt.Measurement.counts([999, 30, 34, 49]), response, BinByBin())
+    np.testing.assert_allclose([result.values, result.errors], [[80, 70], [10, 10]])
 
 
 def test_the_default_needs_no_simulated_spectrum():

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 
 import pertinent as pt
-from benchmarks.unfolding_panel import line
+from benchmarks.unfolding_panel import line, panel
 from pertinent.cli import main
 from pertinent.unfolding import SVD, BinByBin, IterativeBayes, LeastSquares, Tikhonov
 
@@ -124,3 +125,30 @@ def test_the_analysis_file_takes_backgrounds_and_alternatives(files, tmp_path):
     assert list(result.uncertainty) == ["stat", "background", "response", "efficiency"]
     whole = pt.unfold(DATA, files, Tikhonov(0.01, bias=files.simulated), background=20.0).values
     assert result.values[0] == pytest.approx(whole[:4].sum() / whole.sum(), rel=1e-3)
+
+
+def test_the_example_recovers_its_generator_and_exports_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert CliRunner().invoke(main, ["example", "unfold-2d", "."]).exit_code == 0
+    file = tmp_path / "analysis.toml"
+    file.write_text(file.read_text().replace("scan = true\ncompare = true\n", ""))
+    done = CliRunner().invoke(main, ["run", "analysis.toml", "-o", "out", "--no-report"])
+    assert done.exit_code == 0, done.output
+    result = pt.read("out/result.json")["unfold"]
+    (pt_low, y_low), (pt_high, y_high) = result.bins.low.T, result.bins.high.T
+    power = 2.7 + 0.4 * (y_low + (y_high - y_low) * np.linspace(0.005, 0.995, 100)[:, None])
+    shares = np.mean((pt_low / 50) ** -power - (pt_high / 50) ** -power, axis=0)
+    truth = 600_000 / 2.6 * shares / (pt_high - pt_low)
+    common = result.covariance(sources=["luminosity", "energy scale"]).diagonal()
+    assert np.mean((result.values - truth) ** 2 / (result.band.variance - common)) < 2
+    np.testing.assert_allclose(pt.read("out/hepdata").errors, result.errors)
+
+
+def test_a_grid_is_drawn_in_slices():
+    case = panel()["two dimensions"]
+    result = pt.unfold(case.data(np.random.default_rng(0)), case.response)
+    edges = result.bins.edges
+    halves = result.rebin((edges[0][[0, 3, 7]], edges[1])).per_width()
+    top, _ = pt.plot.unfolded(halves, ax=Figure().subplots())
+    drawn = [bars.lines[0].get_ydata() for bars in top.containers]
+    np.testing.assert_allclose(np.ravel(drawn), halves.values)

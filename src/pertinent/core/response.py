@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from pertinent.core.binning import Bins, as_bins
 from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 from pertinent.core.response_input import Flow, Tally
 from pertinent.core.smearing import Domain
@@ -190,32 +190,32 @@ class Response(Displayed, Record):
         """The method that suits this kind of response, if it is not the usual default."""
         return None
 
-    @cached_property
+    @lazy
     def domain(self) -> Domain:
         """Where the truth lies."""
         return Domain(self.matrix.shape[1], {}, self.truth_bins)
 
-    @cached_property
+    @lazy
     def efficiency(self) -> Array:
         """For each truth bin, the share of its events that are reconstructed in some bin."""
         return frozen(self.matrix.sum(axis=0))
 
-    @cached_property
+    @lazy
     def positive(self) -> bool:
         """Whether no element is negative, as one can be with negative weights."""
         return bool(self.matrix.min() >= 0)
 
-    @cached_property
+    @lazy
     def spectrum(self) -> Array:
         """The simulated truth, or equal contents if there is none."""
         return np.ones(self.matrix.shape[1]) if self.simulated is None else self.simulated
 
-    @cached_property
+    @lazy
     def filled(self) -> bool:
         """Whether the simulation has events in every truth bin."""
         return bool(self.spectrum.all())
 
-    @cached_property
+    @lazy
     def signal_fraction(self) -> Array:
         """For each reco bin, the share of its simulated events that are not fakes."""
         if self.fakes is None:
@@ -229,7 +229,7 @@ class Response(Displayed, Record):
         fakes = 0.0 if self.fakes is None else self.fakes.sum()
         return float(fakes / (fakes + self.efficiency @ self.spectrum))
 
-    @cached_property
+    @lazy
     def correction(self) -> Array | None:
         """The factors that leave only signal in background-subtracted data; None if all are one.
 
@@ -239,14 +239,14 @@ class Response(Displayed, Record):
         factors = fed * (self.signal_fraction if self.scale is None else 1.0)
         return None if np.all(factors == 1) else frozen(np.asarray(factors))
 
-    @cached_property
+    @lazy
     def folding(self) -> Array:
         """The matrix, with the fakes that a purity correction makes proportional to the signal."""
         if self.correction is None:
             return self.matrix
         return frozen(divide(self.matrix, self.correction[:, None]))
 
-    @cached_property
+    @lazy
     def subtracted(self) -> Array:
         """The fakes at the data's exposure, if the simulation's `scale` is known."""
         if self.fakes is None or self.scale is None:
@@ -265,7 +265,7 @@ class Response(Displayed, Record):
             )
         return np.asarray(array @ self.folding.T + self.subtracted)
 
-    @cached_property
+    @lazy
     def homes(self) -> Array | None:
         """The truth bin in which each reco bin lies, or −1; None if they cannot be compared."""
         truth, reco = self.truth_bins, self.reco_bins
@@ -273,6 +273,18 @@ class Response(Displayed, Record):
             middles = np.clip([reco.low, reco.high], -1e300, 1e300).mean(axis=0)
             return truth.locate(middles) if truth.ndim == reco.ndim else None
         return np.arange(len(self.matrix)) if len(self.matrix) == self.matrix.shape[1] else None
+
+    @lazy
+    def nested(self) -> bool:
+        """Whether each truth bin is made up of whole reco bins."""
+        truth, reco = self.truth_bins, self.reco_bins
+        if self.homes is None or truth is None or reco is None or truth.matches(reco):
+            return self.homes is not None
+        try:
+            reco.parents(truth)
+        except InputError:
+            return False
+        return True
 
     def _at_home(self, reco: Array | None = None) -> Array:
         """The sum over each truth bin's own reco bins: of `reco`, or of the response itself."""
@@ -295,7 +307,7 @@ class Response(Displayed, Record):
         seen = self.matrix @ self.spectrum + (0.0 if self.fakes is None else self.fakes)
         return divide(self._at_home() * self.spectrum, self._at_home(seen))
 
-    @cached_property
+    @lazy
     def condition(self) -> float:
         """How much inversion can amplify noise: the largest singular value over the smallest."""
         values = np.linalg.svd(self.matrix, compute_uv=False)

@@ -1,5 +1,6 @@
 """Responses, unfolded spectra, and the studies of an unfolding."""
 
+from dataclasses import replace
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -71,7 +72,8 @@ def unfolded(
 ) -> list[Axes]:
     """The values and errors, in the 68% band for the true contents, above their ratio to `truth`.
 
-    That is by default the simulation, scaled to the result. Returns the panels.
+    That is by default the simulation, scaled to the result. A grid in two dimensions is drawn
+    in slices, if they are few. Returns the panels.
     """
     name, simulated = "truth", result.response.simulated
     if truth is None and simulated is not None:
@@ -79,6 +81,8 @@ def unfolded(
         level = (efficiency @ result.origin.values) / (efficiency @ simulated)
         name, truth = "simulation, scaled", result.view.values(level * simulated)
     both = [canvas.axes(ax)] if truth is None else canvas.with_residuals(ax)
+    if (rows := _slice_axis(result.bins)) is not None:
+        return _slices(result, rows, truth, name, both)
     place, (lower, upper) = Abscissa.of(result), result.interval()
     width, label = canvas.ordinate(result, place)
 
@@ -99,6 +103,55 @@ def unfolded(
     canvas.scale_for(both[0], result.values / width)
     both[0].set_ylabel(label.replace("value", "contents"))
     both[0].legend()
+    place.frame(both[-1])
+    return both
+
+
+def _slice_axis(bins: Bins | None) -> int | None:
+    """Of a bounded grid in two dimensions, the axis whose few bins can each have a colour."""
+    if bins is None or len(bins.edges or ()) != 2 or not np.isfinite(bins.volumes).all():
+        return None
+    axis = int(bins.shape[1] <= bins.shape[0])
+    return axis if bins.shape[axis] <= len(COLOURS) else None
+
+
+def _slices(
+    result: Unfolded, axis: int, truth: ArrayLike | None, name: str, both: list[Axes]
+) -> list[Axes]:
+    """One spectrum for each bin along `axis`."""
+    bins = result.bins
+    assert bins is not None and bins.edges is not None
+    cuts, edges = bins.edges[axis], bins.edges[1 - axis]
+    place = Abscissa(
+        (edges[1:] + edges[:-1]) / 2, plain(bins.names[1 - axis]), edges[:-1], edges[1:]
+    )
+    plain_contents = result.density or np.allclose(bins.volumes, bins.volumes[0], atol=0)
+    area = np.ones(len(bins)) if plain_contents else bins.volumes
+    units = [area] if truth is None else [area, np.ravel(truth)]
+    lower, upper = result.interval()
+    members = np.moveaxis(np.arange(len(bins)).reshape(bins.shape), axis, 0)
+    for number, (own, colour) in enumerate(zip(members, COLOURS, strict=False)):
+        label = f"{plain(bins.names[axis])} {cuts[number]:g} to {cuts[number + 1]:g}"
+        # Side by side within a bin, so that the error bars do not hide each other.
+        beside = replace(place, x=edges[:-1] + np.diff(edges) * (number + 1) / (len(members) + 1))
+        for panel, unit in zip(both, units, strict=True):
+            values, errors, low, high = (
+                divide(part[own], unit[own], np.nan)
+                for part in (result.values, result.errors, lower, upper)
+            )
+            place.band(panel, low, high, color=colour)
+            beside.points(panel, values, np.abs(errors), color=colour, label=label, markersize=3)
+        if truth is not None:
+            place.line(both[0], (units[1] / area)[own], color=colour, linewidth=0.9)
+    if truth is not None:
+        both[0].plot([], [], color=GREY, linewidth=0.9, label=name)
+        both[1].axhline(1, color=GREY, linewidth=0.9)
+        both[1].set_ylabel("ratio")
+    shown = result.values / area
+    if 0 < 30 * shown.min() < shown.max():
+        both[0].set_yscale("log")
+    both[0].set_ylabel(plain(result.unit or "contents") + ("" if plain_contents else " per area"))
+    both[0].legend(fontsize="small")
     place.frame(both[-1])
     return both
 

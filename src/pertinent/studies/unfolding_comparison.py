@@ -145,6 +145,12 @@ def compare_unfoldings(
         Finding("method_refused", "info", f"{label} is left out. {reason}")
         for label, reason in refused.items()
     )
+    if truth is None:
+        message = (
+            f"The truths were drawn from the posterior of {problem.reference.label}, which favours "
+            "that method. Give truth= as well, with a shape that you fear."
+        )
+        findings += (Finding("assumed_truth", "info", message),)
     performances = dict(zip(results, measured, strict=True))
     return UnfoldingComparison(results, performances, refused, count, findings)
 

@@ -20,6 +20,7 @@ from pertinent.unfolding.method import Method, Notes, Sensitivity, Solution, Sol
 from pertinent.unfolding.problem import Observed
 
 MOST_ITERATIONS = 1_000_000
+_CACHE_NUMBERS = 20_000
 _CANDIDATES = np.array(sorted({round(2 ** (step / 3)) for step in range(25)}))
 _REFUSAL = (
     "Negative bins drove a refolded bin to zero or below, where Bayes' theorem has no "
@@ -135,12 +136,21 @@ class _Steps:
                 broken |= step.folded.min(axis=-1) < 0
         return Solution(
             step.after,
-            lambda: next(islice(self.jacobians(data), count - 1, None)),
+            partial(self.jacobian, data, count),
             Status.BAD_DATA * broken if signed else None,
             _REFUSAL,
             sensitivity=partial(self.sensitivity, data[:1], count),
             notes=partial(Notes, {"iterations": count}),
         )
+
+    def jacobian(self, data: Array, count: int) -> Array:
+        """d(estimate)/d(data) after `count` steps, for as many rows at a time as the cache holds."""
+        rows = max(_CACHE_NUMBERS // self.matrix.size, 1)
+        parts = [
+            next(islice(self.jacobians(data[start : start + rows]), count - 1, None))
+            for start in range(0, len(data), rows)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def jacobians(self, data: Array) -> Iterator[Array]:
         """d(estimate)/d(data) after each step."""
@@ -148,10 +158,11 @@ class _Steps:
             # The estimate vanishes around empty bins, and its derivative there is a limit.
             data = np.where(data == 0, 1e-20 * np.abs(data).max(axis=1, keepdims=True), data)
         matrix, jacobian = self.matrix, None
+        shares = np.multiply(matrix.T, self.inverse[:, None], order="C")
         reco, truth = matrix.shape
         for step in self.run(data):
-            direct = (step.before * self.inverse)[..., None] * matrix.T
-            direct /= step.folded[..., None, :]
+            direct = step.before[..., None] * shares
+            direct *= (1 / step.folded)[..., None, :]
             if jacobian is None:
                 jacobian = direct[None].repeat(len(data), axis=0)
             elif truth <= reco:

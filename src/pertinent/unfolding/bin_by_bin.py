@@ -6,10 +6,13 @@ from functools import partial
 import numpy as np
 
 from pertinent.core.arrays import Array, divide, require
+from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError
 from pertinent.core.response import Response
+from pertinent.core.sources import Merge
 from pertinent.unfolding.method import Method, Sensitivity, Solution, Solver
 from pertinent.unfolding.problem import Observed
+from pertinent.unfolding.weights import independent
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,36 +27,39 @@ class BinByBin(Method):
         return True
 
     def prepare(self, response: Response) -> Solver:
-        members = _members(response)
-        seen = members @ (response.matrix @ response.spectrum)
+        homes, spectrum = response.homes, response.spectrum
+        if homes is None or not response.nested:
+            raise InputError(
+                "Bin-by-bin factors exist only where each truth bin is made up of whole reco bins. "
+                "Give the response such bins, or use another method."
+            )
+        members = Merge(np.maximum(homes, 0), homes >= 0, len(spectrum))
+        seen = members.add(response.matrix.dot(spectrum))
+        if seen.min() > 0:
+            return partial(_solve, members, 1 / seen)
         remedy = "A correction factor needs reconstructed events in every bin: merge bins."
-        require((seen > 0) | (response.spectrum == 0), seen, "the simulated reco spectrum", remedy)
+        require((seen > 0) | (spectrum == 0), seen, "the simulated reco spectrum", remedy)
         return partial(_solve, members, divide(1.0, seen))
 
 
-def _members(response: Response) -> Array:
-    """The matrix that sums reco bins into truth bins."""
-    truth, reco, homes = response.truth_bins, response.reco_bins, response.homes
-    cause = "Bin-by-bin factors exist only where each truth bin is made up of whole reco bins"
-    if homes is None:
-        raise InputError(f"{cause}. Give the response such bins, or use another method.")
-    if truth is not None and reco is not None and not truth.matches(reco):
-        try:
-            homes = reco.parents(truth)
-        except InputError:
-            raise InputError(f"{cause}, and these are not. Use another method.") from None
-    return np.asarray(homes == np.arange(response.matrix.shape[1])[:, None], dtype=float)
-
-
-def _solve(members: Array, inverse: Array, observed: Observed) -> Solution:
+def _solve(members: Merge, inverse: Array, observed: Observed) -> Solution:
     spectrum = observed.problem.response.spectrum
-    jacobian = members * (spectrum * inverse)[:, None]
-    values = observed.values @ jacobian.T
+    factors = spectrum * inverse
+    values = members.add(observed.values) * factors
+
+    def spread(each: Array) -> Array:
+        """The matrix that sums reco bins into truth bins, and multiplies those by `each`."""
+        own = members.parent == np.arange(members.size)[:, None]
+        return np.asarray((own & members.weight) * each[:, None])
 
     def sensitivity() -> Sensitivity:
-        by_reco = members * (-values[0] * inverse)[:, None]
+        by_reco = spread(-values[0] * inverse)
         direct = np.diag(divide(values[0], spectrum)) + by_reco @ observed.matrix
         blocks = [(by_reco, np.zeros_like(direct))]
-        return Sensitivity(spectrum[None], np.zeros((1, members.shape[1])), blocks, direct)
+        return Sensitivity(spectrum[None], np.zeros((1, len(members.parent))), blocks, direct)
 
-    return Solution(values, lambda: jacobian, sensitivity=sensitivity)
+    def summed(covariance: Covariance) -> Covariance | None:
+        variance = independent(covariance)
+        return None if variance is None else Covariance(members.add(variance) * factors**2)
+
+    return Solution(values, partial(spread, factors), sensitivity=sensitivity, shortcut=summed)

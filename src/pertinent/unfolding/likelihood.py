@@ -12,11 +12,11 @@ from pertinent.core.response import Response
 from pertinent.core.status import Status
 from pertinent.core.whitening import Dense, transposed
 from pertinent.unfolding.least_squares import UNDETERMINED
-from pertinent.unfolding.linear import weighted_solution
+from pertinent.unfolding.linear import information, weighted_solution
 from pertinent.unfolding.method import Method, Notes, Solution, Solver
 from pertinent.unfolding.problem import Observed
 
-_MOST_STEPS = 500
+_MOST_STEPS, _MOST_QUICK_STEPS = 500, 30
 _TOLERANCE = 1e-12  # of χ², in the last step
 _FLOOR = 1e-6  # of the pilot: keeps a variance where the prediction reaches zero
 
@@ -34,8 +34,10 @@ class PoissonLikelihood(Method):
 
 
 def _solve(observed: Observed) -> Solution:
-    rows = [_maximum(observed.take(slice(row, row + 1))) for row in range(len(observed.values))]
-    values, status = np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
+    values, found = _interior(observed)
+    status = np.full(len(values), Status.OK)
+    for row in np.flatnonzero(~found):
+        values[row], status[row] = _maximum(observed.take(slice(row, row + 1)))
     if observed.problem.used < np.count_nonzero(observed.problem.response.efficiency):
         status[:] = Status.SINGULAR
     noise = observed.noise_at(values + _FLOOR * observed.pilot)
@@ -49,6 +51,28 @@ def _solve(observed: Observed) -> Solution:
     return weighted_solution(
         observed, noise, values, inverse, status=status, refusal=UNDETERMINED, notes=notes
     )
+
+
+def _interior(observed: Observed) -> tuple[Array, Array]:
+    """Fisher scoring with the pilot's information, and the rows where it finds positive contents.
+
+    All rows go at once, and each step costs only a folding.
+    """
+    matrix, truth, noise = observed.matrix, observed.pilot, observed.noise
+    root, floor = Dense(information(observed, noise)), _FLOOR * truth
+    going = np.broadcast_to(root.rank == matrix.shape[1], len(truth))
+    found = np.zeros(len(truth), dtype=bool)
+    for _ in range(_MOST_QUICK_STEPS):
+        score = noise.solve(observed.values - truth @ matrix.T) @ matrix
+        step = root.solve(score)
+        going = going & (truth + step > 0).all(axis=1)
+        truth = truth + step * going[:, None]
+        found |= going & (np.sum(step * score, axis=1) < _TOLERANCE)
+        going = going & ~found
+        if not going.any():
+            break
+        noise = observed.noise_at(truth + floor)
+    return truth, found
 
 
 def _maximum(observed: Observed) -> tuple[Array, Status]:

@@ -55,9 +55,16 @@ def weighted_solution(
 
 def weigh(observed: Observed, noise: Covariance) -> Array:
     """``Rᵀ noise⁻¹``."""
-    if noise.variance is not None and noise.shifts is None and weights.is_plain(noise):
-        return np.asarray(observed.matrix.T / noise.variance[..., None, :])
+    variance = weights.independent(noise)
+    if variance is not None and np.count_nonzero(variance) == variance.size:
+        return np.asarray(observed.matrix.T / variance[..., None, :])
     return noise.whitener.adjoint(noise.whiten(observed.matrix.T))
+
+
+def information(observed: Observed, noise: Covariance) -> Array:
+    """``Rᵀ noise⁻¹ R``."""
+    white = noise.whiten(observed.matrix.T)
+    return np.asarray(white @ transposed(white))
 
 
 def _inverse(matrix: Array) -> tuple[Array, Array | None]:
@@ -89,7 +96,10 @@ class Normal:
         self.observed, self.centre, self.slope = observed, centre, slope
         matrix = observed.matrix
         self.weighted = weigh(observed, observed.noise)
-        self.precision = times(self.weighted, matrix)
+        large = matrix.shape[1] > _SMALL  # then a symmetric product, which is half the work, pays
+        self.precision = (
+            information(observed, observed.noise) if large else times(self.weighted, matrix)
+        )
         residual = observed.values
         if centre is not None:
             residual = residual - centre @ matrix.T
@@ -112,6 +122,9 @@ class Normal:
             refusal=refusal,
             **more,
         )
+        if more.get("unbiased"):
+            noise = self.observed.noise
+            solution.shortcut = lambda v: Covariance(matrix=first(inverse)) if v is noise else None
         if self.slope is None:
             return solution
         return replace(solution, differentiate=lambda: self.with_centre(solution.jacobian))

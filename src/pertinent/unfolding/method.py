@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from pertinent.core.arrays import Array
+from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 from pertinent.core.response import Response
-from pertinent.unfolding.lazy import lazy
+from pertinent.unfolding.weights import independent
 
 if TYPE_CHECKING:
     from pertinent.unfolding.band import Band
@@ -47,7 +49,8 @@ class Solution:
     and what to do then. A method that knows the truth's posterior gives it as `band`, and one
     that is `unbiased` needs none.
     `sensitivity` and `notes` describe row 0; without the former, a change δR of the response is
-    taken to act as a change −δR x of the data.
+    taken to act as a change −δR x of the data. `shortcut` carries those covariances of the observed
+    values to row 0 that need no Jacobian.
     """
 
     values: Array
@@ -58,11 +61,22 @@ class Solution:
     unbiased: bool = False
     sensitivity: Callable[[], Sensitivity] | None = None
     notes: Callable[[], Notes] = field(default=Notes)
+    shortcut: Callable[[Covariance], Covariance | None] | None = None
 
     @lazy
     def jacobian(self) -> Array:
         """What `differentiate` gives."""
         return self.differentiate()
+
+    def carried(self, covariance: Covariance) -> Covariance:
+        """The covariance of row 0, from one of the observed values."""
+        quick = None if self.shortcut is None else self.shortcut(covariance)
+        if quick is not None:
+            return quick
+        if (variance := independent(covariance)) is None:
+            return covariance.mapped(first(self.jacobian))
+        root = first(self.jacobian) * np.sqrt(variance)
+        return Covariance(matrix=root.dot(root.T))
 
 
 Solver: TypeAlias = "Callable[[Observed], Solution]"

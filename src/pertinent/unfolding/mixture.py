@@ -10,7 +10,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.covariance import Covariance
 from pertinent.core.whitening import times, transposed
 from pertinent.unfolding.band import Band
-from pertinent.unfolding.linear import weighted_solution
+from pertinent.unfolding.linear import information, weighted_solution
 from pertinent.unfolding.method import Notes, Solution
 from pertinent.unfolding.problem import Observed
 
@@ -27,8 +27,7 @@ class Information(NamedTuple):
     @classmethod
     def of(cls, observed: Observed, noise: Covariance) -> "Information":
         """From data with the covariance `noise`."""
-        white = noise.whiten(observed.matrix.T)
-        return cls(white @ transposed(white), noise.solve(observed.values) @ observed.matrix)
+        return cls(information(observed, noise), noise.solve(observed.values) @ observed.matrix)
 
     def scaled(self, unit: Array) -> "Information":
         """About the ratio of the truth to `unit`."""

@@ -9,6 +9,7 @@ import numpy as np
 from pertinent.core.arrays import Array, apply, frozen
 from pertinent.core.covariance import Covariance
 from pertinent.core.findings import Finding, ranked
+from pertinent.core.lazy import lazy
 from pertinent.core.propagation import Link, Propagated
 from pertinent.core.records import Record
 from pertinent.core.response_sources import SimulationStatistics
@@ -17,7 +18,6 @@ from pertinent.core.sources import Prediction, Source
 from pertinent.core.whitening import times
 from pertinent.unfolding import review
 from pertinent.unfolding.band import Band
-from pertinent.unfolding.lazy import lazy
 from pertinent.unfolding.method import Method, Notes, Solution, Solver, first
 from pertinent.unfolding.problem import Observed, Problem
 from pertinent.unfolding.review import Refolding

@@ -10,6 +10,7 @@ from pertinent.core.arrays import Array, apply
 from pertinent.core.batch import Uncertainty
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
 from pertinent.core.response import Response
@@ -19,7 +20,6 @@ from pertinent.core.sources import Prediction, Source
 from pertinent.core.whitening import times
 from pertinent.unfolding import weights
 from pertinent.unfolding.band import Band, regularisation_error
-from pertinent.unfolding.lazy import lazy
 from pertinent.unfolding.method import Method, Solution, Solver
 
 _PILOT_STEPS = 4
@@ -89,6 +89,14 @@ class Problem(Record):
             self.corrected(Covariance.total(fixed, len(data))) if fixed else None,
             Uncertainty(moving, data) if moving else None,
         )
+
+    def at_data(self) -> Covariance:
+        """The covariance of the signal from the measured sources, evaluated at the data."""
+        (fixed, moving), data = self.weighing, self.data.values
+        if moving is None:
+            return Covariance(np.zeros(len(data))) if fixed is None else fixed
+        part = self.corrected(moving.covariance(Prediction(data)))
+        return part if fixed is None else fixed + part
 
     @lazy
     def solve_reference(self) -> Solver:

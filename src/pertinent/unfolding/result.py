@@ -12,11 +12,11 @@ from pertinent.core.batch import Batch
 from pertinent.core.covariance import Covariance
 from pertinent.core.display import Summary, rounded
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.response import Response
 from pertinent.core.sources import Prediction
 from pertinent.unfolding.band import Band
-from pertinent.unfolding.lazy import lazy
 from pertinent.unfolding.method import Method
 from pertinent.unfolding.origin import Normalised, Unfolding, smearing_of
 from pertinent.unfolding.review import Refolding
@@ -53,7 +53,9 @@ class Unfolded(Measurement):
         def smearing(self):
             """What a true spectrum looks like after this unfolding."""
             origin, problem = self.origin, self.origin.problem
-            return smearing_of(problem, origin.link, origin.values, problem.data.values)
+            found = smearing_of(problem, origin.link, origin.values, problem.data.values)
+            rounding = np.all(np.abs(found.offset) <= 1e-11 * np.abs(origin.values))
+            return found.changed(offset=np.zeros(len(origin.values))) if rounding else found
 
         @lazy
         def findings(self):
@@ -134,6 +136,14 @@ class Unfolded(Measurement):
 
     @lazy
     def _at_data(self) -> Covariance:
+        problem = self.origin.problem
+        if (
+            "uncertainty" not in vars(self)
+            and "solution" in vars(self.origin)
+            and not problem.simulated
+        ):
+            # Nothing was derived or added, so the sources are carried as one.
+            return self.origin.solution.carried(problem.at_data())
         at, size = Prediction(self.values), len(self.values)
         return Covariance.total(
             [s.covariance(at, self.values) for s in self.uncertainty.values()], size

@@ -22,6 +22,7 @@ _SHORTER = (0.025, 0.01, 0.004)  # where the bins are fine enough to show them
 _AMPLITUDES = (0.06, 0.12, 0.24, 0.48, 0.96, 1.92, 3.84, 7.68)
 # The RMS over the bins of the prior's tilt: with a simulated spectrum, and with none.
 _TILT, _BLIND_TILT = 0.25, 3.0
+_FREE = 1e-12  # a precision that holds nothing, yet lets a data set be empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,8 @@ class SmoothPrior(Method):
     The function's correlation is Matérn 5/2 or Gaussian. Both forms, with each of the `lengths`
     (as fractions of the bins along an axis) and `amplitudes`, are weighted by their evidence, so
     there is nothing to tune. The logarithm is linearised at a rough estimate, so the result is in
-    closed form, and can be negative where the data are.
+    closed form, and can be negative where the data are. The statistical noise of the simulated
+    spectrum is part of the prior.
     """
 
     setting = "amplitude"
@@ -56,17 +58,31 @@ class SmoothPrior(Method):
         usual = (*_LENGTHS, *(length for length in _SHORTER if length > 0.7 * spacing))
         lengths = np.asarray(usual if self.lengths is None else self.lengths)
         forms = (geometry.matern, _gaussian)
-        tilts = np.sqrt(3.0) * (2 * geometry.positions(response).T - 1)
         prior = _Prior(
             lengths,
             np.asarray(_AMPLITUDES if self.amplitudes is None else self.amplitudes),
             [_factor(form(distances / length)) for length in lengths for form in forms],
-            np.vstack([np.ones(len(distances)), tilts]),
-            np.diag(
-                [0] + len(tilts) * [(_BLIND_TILT if response.simulated is None else _TILT) ** -2]
-            ),
+            *_trends(response),
         )
         return partial(_solve, prior)
+
+
+def _trends(response: Response) -> tuple[Array, Array]:
+    """What all the priors share, as rows, and the precision of their amounts.
+
+    That is a free constant, the tilts, and the noise of a finite simulation's own spectrum, which
+    a smooth ratio would copy into the result.
+    """
+    places, spectrum = geometry.positions(response).T, response.spectrum
+    tilt = _BLIND_TILT if response.simulated is None else _TILT
+    rows = [np.ones((1, len(spectrum))), tilt * np.sqrt(3.0) * (2 * places - 1)]
+    if response.matched_variance is not None:
+        errors = np.sqrt(response.matched_variance.sum(axis=0) + response.missed_variance)
+        rows.append(np.diag(np.minimum(divide(errors, spectrum), 1.0)))
+    trends = np.vstack(rows)
+    stiffness = np.eye(len(trends))
+    stiffness[0, 0] = _FREE
+    return trends, stiffness
 
 
 class _Prior(NamedTuple):
@@ -100,7 +116,7 @@ class _Posterior:
         # The trends are common to all priors, and are integrated out first.
         coupling = self.trends @ precision
         known = times(coupling, self.trends.T) + prior.stiffness
-        self.trend_covariance = np.linalg.pinv(known, hermitian=True)
+        self.trend_covariance = np.linalg.inv(known)
         trend = apply(self.trend_covariance, score @ self.trends.T)
         self.slopes = self.trend_covariance @ coupling
         precision = precision - transposed(coupling) @ self.slopes

@@ -25,17 +25,17 @@ def without_rescaling(covariance: Covariance, prediction: Array) -> Covariance:
     return Covariance(matrix=part.dense() - shift[..., :, None] * shift[..., None, :])
 
 
-def is_plain(covariance: Covariance) -> bool:
-    """Whether every bin has an independent error, and there is no dense part."""
-    variance = covariance.variance
-    return (
-        variance is not None and not covariance.full and np.count_nonzero(variance) == variance.size
-    )
+def independent(covariance: Covariance) -> Array | None:
+    """The variances, if there is nothing else."""
+    return None if covariance.full or covariance.shifts is not None else covariance.variance
 
 
 def is_definite(covariance: Covariance, count: int) -> bool:
     """Whether there is a variance in every direction of the `count` bins that are used."""
-    return is_plain(covariance) or bool(covariance.whitener.rank.min() >= count)
+    variance = covariance.variance
+    if variance is not None and not covariance.full and np.count_nonzero(variance) == variance.size:
+        return True
+    return bool(covariance.whitener.rank.min() >= count)
 
 
 def made_definite(
