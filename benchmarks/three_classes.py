@@ -20,3 +20,10 @@ def counted(templates, rng=None):
     """One experiment's counts, or without `rng` their expectation."""
     mean = 300 * templates.shapes.sum(axis=0).reshape(templates.grid)
     return pt.Measurement.counts(mean if rng is None else rng.poisson(mean), bins=templates.bins)
+
+
+def expected(rho, bins, count):
+    """What templates of `count` events hold on average, from a far larger sample."""
+    events = simulate(rho, 1_000_000, np.random.default_rng(0))
+    large = pt.Templates.from_events(events, grid(bins))
+    return dict(zip(large.names, count * large.shapes, strict=True))

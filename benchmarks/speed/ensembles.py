@@ -7,31 +7,8 @@ import numpy as np
 
 import pertinent as pt
 from benchmarks.harness import Race
+from benchmarks.template_peers import hand_written, iminuit_template
 from benchmarks.three_classes import TRUTH, counted, grid, simulate
-
-
-def hand_written(counts, shapes):
-    from iminuit import Minuit
-
-    def cost(yields):
-        mean = yields @ shapes
-        return mean.sum() - counts @ np.log(mean + 1e-300)
-
-    cost.errordef = Minuit.LIKELIHOOD
-    return _minimised(Minuit(cost, np.full(3, 300.0)))
-
-
-def with_template_statistics(counts, contents, edges):
-    from iminuit import Minuit, cost
-
-    shape = [len(axis) - 1 for axis in edges]
-    likelihood = cost.Template(counts.reshape(shape), edges, contents.reshape(3, *shape))
-    return _minimised(Minuit(likelihood, *np.full(3, 300.0)))
-
-
-def _minimised(minuit):
-    minuit.migrad()  # its default strategy ends with Hesse
-    return np.array([minuit.values, minuit.errors])
 
 
 def _loop(templates, count):
@@ -41,7 +18,7 @@ def _loop(templates, count):
         counts = rng.poisson(mean).astype(float)
         if templates.has_statistics:
             contents = rng.poisson(templates.contents).astype(float)
-            rows.append(with_template_statistics(counts, contents, templates.bins.edges))
+            rows.append(iminuit_template(counts, contents, templates.bins.edges))
         else:
             rows.append(hand_written(counts, templates.shapes))
     return np.array(rows)
@@ -70,6 +47,7 @@ def races(rng):
         (False, 64, 1000, 2),
         (True, 20, 100, 2),
         (True, 20, 10_000, 20),
+        (True, 64, 200, 2),
     ):
         templates = pt.Templates.from_events(events, grid(bins), statistics=statistics)
         fit = pt.fit(counted(templates, rng), templates)
@@ -83,16 +61,39 @@ def races(rng):
             target,
             most_megabytes=100,
         )
-    for bins in (20, 64):
-        templates = pt.Templates.from_events(events, grid(bins))
-        data = counted(templates, rng)
+    for bins in (5, 20, 64):
+        yield from _single_fits(events, bins, rng)
+    for count in (1000, 100_000, 1_000_000):
+        some = {name: each[:count] for name, each in events.items()}
         yield Race(
-            "One fit, template statistics",
-            f"{bins}×{bins} bins",
-            lambda data=data, templates=templates: pt.fit(data, templates),
-            "iminuit Template",
-            lambda d=data, t=templates: with_template_statistics(
-                d.values, t.contents, t.bins.edges
-            ),
-            _same_fit,
+            "Templates from events",
+            f"3 × {count:,} events, 20×20 bins",
+            lambda some=some: pt.Templates.from_events(some, grid(20)).contents,
+            "numpy.histogramdd",
+            lambda some=some: [np.histogramdd(e, grid(20))[0].ravel() for e in some.values()],
+            np.array_equal,
+            1 / 3,
         )
+
+
+def _single_fits(events, bins, rng):
+    exact, sampled = (
+        pt.Templates.from_events(events, grid(bins), statistics=known) for known in (False, True)
+    )
+    data = counted(exact, rng)
+    yield Race(
+        "One fit, exact templates",
+        f"{bins}×{bins} bins",
+        lambda: pt.fit(data, exact),
+        "iminuit, hand-written cost",
+        lambda: hand_written(data.values, exact.shapes),
+        _same_fit,
+    )
+    yield Race(
+        "One fit, template statistics",
+        f"{bins}×{bins} bins",
+        lambda: pt.fit(data, sampled),
+        "iminuit Template",
+        lambda: iminuit_template(data.values, sampled.contents, sampled.bins.edges),
+        _same_fit,
+    )

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import pertinent as pt
-from pertinent.fitting.goodness import p_value
+from pertinent.fitting.goodness import is_ordinary, p_value
 
 EDGES = np.linspace(0, 1, 61)
 FALLING = np.diff(stats.expon.cdf(EDGES, scale=0.2)) / stats.expon.cdf(1, scale=0.2)
@@ -22,9 +22,8 @@ def exact(rng):
 
 def simulated(rng):
     data = pt.Measurement.counts(rng.poisson(80 * FALLING + 40 * PEAK))
-    return pt.fit(
-        data, pt.Templates({"b": rng.poisson(160 * FALLING), "s": rng.poisson(80 * PEAK)})
-    )
+    samples = {"b": rng.poisson(160 * FALLING), "s": rng.poisson(80 * PEAK)}
+    return pt.fit(data, pt.Templates(samples, calibrated=False))  # unpooled, so counts stay low
 
 
 def shifted(rng):
@@ -42,6 +41,17 @@ def test_p_values_are_uniform_at_low_counts(fitted):
     fits = [fitted(rng) for _ in range(200)]
     assert stats.kstest([p_value(fit) for fit in fits], "uniform").pvalue > 0.01
     assert stats.kstest([stats.chi2.sf(f.chi2, f.ndf) for f in fits], "uniform").pvalue < 0.01
+
+
+@pytest.mark.parametrize("events", [3, 60, 1000])
+def test_the_screen_passes_no_fit_that_deserves_a_finding(events):
+    rng, passed = np.random.default_rng(0), []
+    for peak in np.linspace(0, 6 * events**0.5, 40):
+        counts = rng.poisson(events * FALLING + peak * PEAK) + (EDGES[:-1] == 0)
+        fit = pt.fit(pt.Measurement.counts(counts), pt.Templates({"b": FALLING}))
+        passed.append(is_ordinary(fit))
+        assert not passed[-1] or 0.003 < p_value(fit) < 0.999
+    assert any(passed) and not all(passed)
 
 
 def test_a_missing_peak_is_noticed_at_low_counts():

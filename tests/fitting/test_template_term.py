@@ -4,6 +4,7 @@ from iminuit import Minuit, cost
 from scipy import optimize, stats
 
 import pertinent as pt
+from pertinent.fitting.template_bins import derivatives
 
 EDGES = np.linspace(-4, 4, 16)
 NAMES = ("a", "b", "c")
@@ -60,7 +61,7 @@ def test_exact_templates_agree_with_a_hand_written_likelihood(counts):
 def test_template_statistics_agrees_with_iminuit(rng, counts, weighted):
     events = rng.poisson(2000 * SHAPES)
     weight = rng.uniform(0.5, 2, events.shape) if weighted else 1
-    data_weight = rng.uniform(1, 1.5, len(counts)) if weighted else 1
+    data_weight = np.linspace(1, 1.5, len(counts)) if weighted else 1
     pairs = np.stack([events * weight, events * weight**2], axis=-1).astype(float)
     seen = np.stack([counts * data_weight, counts * data_weight**2], axis=-1).astype(float)
     data = pt.Measurement.counts(seen[:, 0], variances=seen[:, 1])
@@ -133,6 +134,17 @@ def test_templates_as_small_as_the_data_still_cover(weighted):
         assert study.coverage_95 == pytest.approx(0.95, abs=0.018)
         assert study.spread == pytest.approx(study.mean_error, rel=0.05)
         assert np.all(np.abs(study.bias) < 0.1 * study.spread)
+
+
+def test_a_large_batch_equals_its_single_rows(rng):
+    theta = rng.uniform(1, 500, (4000, 3))
+    noise = SHAPES * np.array([[1e-2], [1e-9], [0]]) * (EDGES[1:] < 3)
+    mean, variance = theta @ SHAPES, theta**2 @ noise
+    rows = (rng.poisson(mean).astype(float), mean, variance)
+    batch = derivatives(*rows, SHAPES[None], noise[None], theta)
+    few = derivatives(*(each[:50] for each in rows), SHAPES[None], noise[None], theta[:50])
+    for compiled, plain in zip(batch, few, strict=True):
+        assert compiled[:50] == pytest.approx(plain, rel=1e-7, abs=1e-10)
 
 
 def test_a_bin_that_no_template_can_produce():

@@ -121,13 +121,40 @@ def test_the_product_of_marginals_is_flagged_by_the_fit_and_by_its_ensemble():
     assert "density_bias" not in codes(pt.fit(data, copula))
 
 
-def test_sparse_templates_are_flagged():
-    rng = np.random.default_rng(0)
-    edges = np.linspace(-4, 4, 31)
-    model = pt.Templates.from_events(
-        {"a": normal(rng, 200), "b": normal(rng, 200, (2, 0))}, (edges, edges)
+def sparse_case(rng, **options):
+    edges = (np.linspace(-5, 6, 41),) * 2
+    simulated, (a, b) = (
+        [normal(rng, rng.poisson(count), (shift, 0)) for shift in (0, 1.5)] for count in (200, 400)
     )
-    data = pt.Measurement.counts(np.histogram2d(*normal(rng, 900, (1, 0)).T, (edges, edges)))
+    data = pt.Measurement.counts(np.histogramdd(np.vstack([a, b]), edges)[0], bins=edges)
+    return data, pt.Templates.from_events(dict(zip("ab", simulated, strict=True)), edges, **options)
+
+
+def test_sparse_templates_are_pooled_and_their_errors_hold():
+    rng = np.random.default_rng(0)
+    fits = [pt.fit(*sparse_case(rng)) for _ in range(200)]
+    pulls = [(fit.values["a"] - 400) / fit.errors["a"] for fit in fits]
+    assert (np.mean(pulls), np.std(pulls)) == pytest.approx((0, 1), abs=0.17)
+    assert "bins_pooled" in codes(fits[0])
+    assert len(fits[0].prediction) == 1600 and fits[0].ndf < 100
+    assert np.mean([fit.p_value < 0.05 for fit in fits]) < 0.1
+
+
+def test_pools_carry_densities_sources_and_systematics():
+    data, model = sparse_case(np.random.default_rng(0))
+    fit = pt.fit(data, model)
+    assert pt.fit(data.per_width(), model).covariance == pytest.approx(fit.covariance, rel=1e-4)
+    scaled = pt.fit(data.with_sources({"norm": pt.Shared(0.1, relative=True)}), model)
+    expected = np.hypot(fit.errors["a"], 0.1 * fit.values["a"])
+    assert scaled.errors["a"] == pytest.approx(expected, rel=0.02)
+    tilted = model.contents[0] * np.exp(0.1 * data.bins.centres[:, 0])
+    varied = pt.fit(*sparse_case(np.random.default_rng(0), systematics={"tilt": {"a": tilted}}))
+    assert fit.errors["a"] < varied.errors["a"] < 2 * fit.errors["a"]
+    assert pt.ensemble(varied, 40, rng=0).failed == 0
+
+
+def test_sparse_templates_that_are_not_pooled_are_flagged():
+    data, model = sparse_case(np.random.default_rng(0), calibrated=False)
     fit = pt.fit(data, model)
     assert "sparse_templates" in codes(fit)
     assert sum(fit.values.values()) == pytest.approx(data.values.sum(), rel=0.05)
@@ -143,6 +170,18 @@ def test_templates_follow_the_data_into_merged_selected_and_density_bins():
     assert pt.fit(merged, fine).covariance == pytest.approx(expected)
     assert pt.fit(merged.per_width(), fine).covariance == pytest.approx(expected, rel=1e-5)
     assert pt.fit(data.select(slice(0, 5)), fine).values == pytest.approx({"a": 100, "b": 200})
+
+
+@pytest.mark.parametrize("pull", [-6.0, -1.2, -0.3, 0.7, 3.0])
+def test_morphing_stays_positive_and_its_slopes_are_those_of_its_values(pull):
+    varied = {"s": {"a": ([70, 29, 1, 0], [40, 40, 15, 5]), "b": [30, 50, 20, 0]}}
+    model = pt.Templates({"a": [60, 30, 8, 2], "b": [20, 70, 10, 0]}, systematics=varied)
+    predictor = model.bind(pt.Measurement.counts([1, 1, 1, 1]).domain)
+    theta, steps = np.array([[50, 20, pull]]), 1e-6 * np.eye(3)
+    values, slopes = predictor.linearise(theta, np.arange(3))
+    differences = (predictor.predict(theta + steps) - predictor.predict(theta - steps)) / 2e-6
+    assert values.min() > 0
+    assert slopes[0] == pytest.approx(differences, abs=1e-6)
 
 
 def test_a_stored_fit_can_be_repeated(tmp_path):

@@ -43,7 +43,7 @@ def steadied(source: Poisson, values: Array, bins: Bins | None) -> Poisson:
 
 
 def ranks(bins: Bins | None, shape: tuple[int, ...]) -> Array:
-    """Each bin's rank on each axis, ``(axes, bins)``. Without `bins` they fill a grid of `shape`."""
+    """Each bin's rank on each axis, ``(axes, bins)``. Without `bins`, on a grid of `shape`."""
     if bins is None or bins.edges is not None:
         shape = shape if bins is None else bins.shape
         return np.indices(shape).reshape(len(shape), -1)

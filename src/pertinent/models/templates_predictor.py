@@ -11,6 +11,7 @@ from pertinent.core.sources import Merge
 from pertinent.models.base import Predictor
 
 _TRACE = 1e-9
+_FLOOR = 0.1
 
 
 def mixed(weights: Array, rows: Array) -> Array:
@@ -92,12 +93,29 @@ class TemplatePredictor(Predictor):
 
     def shapes(self, theta: Array) -> Array:
         """What one event of each class adds to each bin, ``(B or 1, k, t)``."""
-        nominal = self._normalised[0]
-        if self.linear:
-            return nominal
-        pulls = theta[:, self.classes :]
+        return self._normalised[0] if self.linear else self._morphed(theta)[0]
+
+    def _morphed(self, theta: Array) -> tuple[Array, Array]:
+        """The shapes, and the part of a further change that would reach each bin, ``(B, t)``."""
+        nominal, (yields, pulls) = self._normalised[0], np.hsplit(theta, [self.classes])
         change = np.tensordot(pulls, self.odd, 1) + np.tensordot(_bend(pulls)[0], self.even, 1)
-        return np.asarray(np.maximum(nominal + change, _TRACE * nominal))
+        whole, added = mixed(yields, nominal), mixed(yields, change)
+        # Below a part f of its nominal value, a bin falls as f²/(2f − u) rather than as u. That
+        # keeps it positive without a kink, on which a fit could not converge.
+        part = np.where(whole > 0, 1 + divide(added, whole), np.where(added < 0, -1e9, 1.0))
+        eased = _FLOOR / (2 * _FLOOR - np.minimum(part, _FLOOR))
+        reach, kept = eased**2, eased * (eased + 2 * _FLOOR * (1 - eased))
+        if self.noisy:
+            # A bin in which nothing was simulated has no scale against which to judge a change.
+            empty = (self.events == 0) & ~self._exactly_known
+            reach, kept = np.where(empty, 0.0, reach), np.where(empty, 1.0, kept)
+        return kept[:, None] * nominal + reach[:, None] * change, reach
+
+    @lazy
+    def _exactly_known(self) -> Array:
+        """The bins to which an exact template contributes."""
+        exact = self.total_noise[..., None] == 0
+        return np.asarray(np.any(exact & (self.contents[..., :-1] > 0), axis=1))
 
     def predict(self, theta: Array) -> Array:
         return mixed(theta[:, : self.classes], self.shapes(theta))
@@ -107,13 +125,17 @@ class TemplatePredictor(Predictor):
         return mixed(theta[:, : self.classes] ** 2, self.noise)
 
     def linearise(self, theta: Array, wanted: Array) -> tuple[Array, Array]:
-        yields, slopes = theta[:, : self.classes], self.shapes(theta)
-        values = mixed(yields, slopes)
-        if not self.linear:
-            alive = yields[..., None] * (slopes > _TRACE * self._normalised[0])
-            odd, even = (np.einsum("bkt,skt->bst", alive, part) for part in (self.odd, self.even))
+        yields = theta[:, : self.classes]
+        if self.linear:
+            slopes = self._normalised[0]
+            values = mixed(yields, slopes)
+        else:
+            shapes, reach = self._morphed(theta)
+            values = mixed(yields, shapes)
+            odd, even = (np.tensordot(yields, part, (1, 1)) for part in (self.odd, self.even))
             bend = _bend(theta[:, self.classes :])[1]
-            slopes = np.concatenate([slopes, odd + bend[..., None] * even], axis=1)
+            moved = (odd + bend[..., None] * even) * reach[:, None]
+            slopes = np.concatenate([shapes, moved], axis=1)
         return values, slopes if len(wanted) == slopes.shape[1] else slopes[:, wanted]
 
     def take(self, rows: Array) -> "TemplatePredictor":
