@@ -24,6 +24,30 @@ best, covariance = curve_fit(model, None, np.append(y, 0), [8, 1, 0], np.append(
 print(best[1], covariance[1, 1] ** 0.5)
 """
 
+AND_PLOT = """
+from matplotlib.figure import Figure
+figure, fitted = Figure(layout="constrained"), model(None, *best)[:-1]
+top, bottom = figure.subplots(2, sharex=True)
+top.errorbar(x, y, error, fmt=".")
+top.plot(x, fitted)
+bottom.plot(x, (y - fitted) / error, ".")
+figure.savefig(sys.argv[1] + ".svg")
+"""
+
+BSSUNFOLD = """
+import sys
+import numpy as np
+from bssunfold.core import ssr_ne
+x, y, _ = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1, unpack=True)
+print(*ssr_ne(x, y)[1])
+"""
+
+SMOOTH = """
+[smooth]
+x = "decay.csv:x"
+y = "decay.csv:y"
+"""
+
 PYUNFOLD = """
 import sys
 import numpy as np
@@ -117,14 +141,37 @@ def races(rng):
 
         for size in (30, 3000, 300_000):
             file = decay(folder, size, rng)
-            options = ("--norm", "0.05", "-s", "a=8", "-s", "tau=1")
+            options = ("a * exp(-x / tau)", "--norm", "0.05", "-s", "a=8", "-s", "tau=1")
             yield Race(
                 "`pertinent fit`, with a normalisation error",
                 f"{size:,} points",
-                Command("-m", "pertinent", "fit", file, "a * exp(-x / tau)", *options),
+                Command("-m", "pertinent", "fit", file, *options),
                 "`loadtxt` and `curve_fit`",
                 Command("-c", CURVE_FIT, file),
                 same_lifetime,
+            )
+            if size < 10_000:
+                yield Race(
+                    "… and its report, of at least five pictures",
+                    f"{size:,} points",
+                    Command("-m", "pertinent", "fit", file, *options, "-o", folder / "out"),
+                    "the same, and one bare picture",
+                    Command("-c", CURVE_FIT + AND_PLOT, file),
+                    same_lifetime,
+                    target=1 / 3,
+                )
+        for size in (100, 500):
+            truth = 10 * np.exp(-np.linspace(0, 5, size) / 2)
+            yield Race(
+                "`pertinent run`, a sign-simplicity curve",
+                f"{size:,} points",
+                run(folder, SMOOTH),
+                "bssunfold",
+                Command("-c", BSSUNFOLD, decay(folder, size, rng)),
+                lambda _, theirs, truth=truth: (
+                    np.std(stored("smooth").values - truth)
+                    <= 1.25 * np.std(np.fromstring(theirs, sep=" ") - truth)
+                ),
             )
         for reco, true in ((20, 10), (60, 30), (200, 100)):
             simulate(folder, reco, true, rng)
