@@ -134,3 +134,13 @@ def test_side_by_side_holds_each_refit():
 def test_mistakes_are_named(call, message):
     with pytest.raises(pt.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("unit", [1.0, 3.0, 0.7, 1e-38])
+def test_rounding_does_not_rank_modes_of_equal_tension(unit):
+    values = unit * np.array([1.0, 1.5])
+    data = pt.Measurement(values, np.diag((0.1 * values) ** 2) + np.outer(values, values) / 25)
+    best = pt.fit(data, "mu", covariance="published")
+    mapped = pt.mitigation.refit(best, "quantile_map")
+    assert mapped.values["mu"] / unit == pytest.approx(15 / 17)
+    assert mapped.chi2 == pytest.approx(0.454936, rel=1e-5)  # the median of χ²(1)

@@ -185,3 +185,10 @@ def test_many_points_need_no_matrix():
 def test_mistakes_are_named(prediction, options, message):
     with pytest.raises(pt.InputError, match=message):
         pt.diagnose(line()[0], prediction, **options)
+
+
+@pytest.mark.parametrize("verb", [pt.diagnose, pt.constrain])
+def test_a_covariance_in_other_units_is_refused(verb):
+    data = pt.Measurement([4e-38, 5e-38], np.diag([0.16, 0.25]), quoted=[4e-39, 5e-39])
+    with pytest.raises(pt.InputError, match="different units"):
+        verb(data, [4e-38, 4e-38])

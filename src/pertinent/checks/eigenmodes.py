@@ -22,6 +22,7 @@ _USUAL_DENSE, _USUAL_STRUCTURED = 3_000, 500
 _KEPT_NUMBERS = 40_000
 _EQUAL = 1e-9
 _ABSORBED = 1e-6
+_TIED = 1e-6
 
 _DESCRIPTIONS = {
     "covariance": "eigenmodes of the covariance, in the bins' own units",
@@ -51,8 +52,11 @@ def quantiles(chi2: Array) -> Array:
     """The value that each of these χ² terms would have at its rank, were they all χ²(1)."""
     from scipy.special import erfinv
 
-    ranks = np.argsort(np.argsort(chi2, kind="stable"), kind="stable")
-    return np.asarray(2 * erfinv((ranks + 0.5) / len(chi2)) ** 2)
+    # Equal terms, as a fit with one degree of freedom leaves, share a rank: rounding must not pick.
+    ordered = np.sort(chi2)
+    below = np.searchsorted(ordered, chi2 * (1 - _TIED), "left")
+    up_to = np.searchsorted(ordered, chi2 * (1 + _TIED), "right")
+    return np.asarray(2 * erfinv((below + up_to) / (2 * len(chi2))) ** 2)
 
 
 def live_modes(leverage: Array, variances: Array) -> Array:

@@ -18,7 +18,7 @@ from pertinent.core.records import Record
 from pertinent.core.sources import Matrix
 from pertinent.models.settled import plain
 from pertinent.studies.comparison import Comparison, compare, joint_covariance
-from pertinent.studies.diagnose import Diagnosis, diagnose
+from pertinent.studies.diagnose import Diagnosis, diagnosis_of, guarded
 
 MOST_BINS = 10_000
 
@@ -73,7 +73,7 @@ def constrain(
     >>> constrain(data, model, by=[0]).prediction.values.round(2)
     array([11.98])
     """
-    comparison = compare(data, model)
+    comparison = guarded(compare(data, model))
     size = len(comparison.observed)
     if len(comparison.free):
         raise InputError(
@@ -96,7 +96,7 @@ def constrain(
         )
 
     def tested(expectation: Measurement) -> Diagnosis:
-        return diagnose(expectation.changed(values=like.values), expectation.values)
+        return diagnosis_of(compare(expectation.changed(values=like.values), expectation.values))
 
     prior, prediction = conditioned(own)
     findings = list(comparison.findings)

@@ -1,11 +1,12 @@
 """Whether a prediction describes the data, and if not, where the tension lies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from pertinent.checks.audit import guard
 from pertinent.checks.eigenmodes import BasisName, Modes
 from pertinent.core.arrays import Array, Seed
 from pertinent.core.display import Displayed, Summary, goodness
@@ -104,7 +105,14 @@ def diagnose(
       worst of 3 modes: χ² = 4.00, corrected p = 0.13
       total: 96.8% of the data's 31.0 ± 1.7
     """
-    return diagnosis_of(compare(data, prediction), alpha=alpha, basis=basis, toys=toys, rng=rng)
+    comparison = guarded(compare(data, prediction))
+    return diagnosis_of(comparison, alpha=alpha, basis=basis, toys=toys, rng=rng)
+
+
+def guarded(comparison: Comparison) -> Comparison:
+    """`comparison`, once its data have passed the checks that a fit makes, with their warnings."""
+    warnings = [finding for data in comparison.data for finding in guard(data)]
+    return replace(comparison, findings=[*comparison.findings, *warnings])
 
 
 def diagnosis_of(
