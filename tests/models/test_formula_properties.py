@@ -50,7 +50,7 @@ def test_a_damaged_formula_is_read_or_refused_in_one_line(seed):
     rng = np.random.default_rng(seed)
     characters = list(drawn(rng, 3)[0])
     for place in rng.integers(len(characters), size=2):
-        characters[place] = ["", *"()[],;=.'\\\n\0_@<1e"][rng.integers(19)]
+        characters[place] = ["", *"()[],;=.'\\\n\0_@<1e"][rng.integers(18)]
     try:
         assert all(
             name.isidentifier() for name in pt.Formula("".join(characters)).bind(POINTS).parameters
