@@ -1,7 +1,8 @@
-"""Template fits and their ensembles, after Bellerive and Drouin's study: three normal classes of 300
+"""Template fits and their ensembles, after Bellerive and Drouin: three normal classes of 300
 expected events each, in two variables that have the correlation ρ in the first class. Unless a row
-says otherwise, there are 20×20 bins, templates of a million events and 10,000 experiments. A range
-is over the classes and all ρ from 0 to 0.9; σ is a yield's error.
+says otherwise, there are 20×20 bins, templates of a million events and 10,000 experiments (3,000
+for separate fits and p-values). A range is over the classes and settings, such as ρ = 0, 0.1, …,
+0.9. σ is a yield's error.
 """
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 import pertinent as pt
 from benchmarks import template_peers as peers
 from benchmarks.harness import Figure
-from benchmarks.three_classes import TRUTH, counted, expected, grid, simulate
+from benchmarks.three_classes import counted, expected, grid, simulate
+from benchmarks.three_classes import study as worked
 from pertinent.unfolding import IterativeBayes
 
-RHOS = np.arange(10) / 10
+RHOS = worked.RHOS
 ONE_SIGMA_BAND = (0.65, 0.71)
 
 
@@ -68,20 +70,7 @@ def against_peers(rng):
 
 
 def three_densities(rng):
-    def make(rho):
-        events = simulate(rho, 1_000_000, rng)
-        joint = pt.Templates.from_events(events, grid(20))
-        histograms = dict(zip(joint.names, joint.contents, strict=True))
-        data, true = counted(joint), {"truth": TRUTH, "model": joint}
-        return {
-            density: (
-                pt.fit(data, pt.Templates(histograms, bins=joint.bins, density=density)),
-                true,
-            )
-            for density in ("joint", "copula", "marginals")
-        }
-
-    found = pt.scan(make, RHOS, 10_000, setting="ρ", rng=rng)
+    found = worked.correlation(rng)
     joint, copula, product = zip(*found.ensembles, strict=True)
     for name, studies in (("Joint histogram", joint), ("Projection and correlation", copula)):
         bias = [study.bias / study.mean_error for study in studies]
@@ -111,12 +100,7 @@ def three_densities(rng):
 
 
 def binning(rng):
-    fine = pt.Templates.from_events(simulate(0.6, 1_000_000, rng), grid(40))
-    counts = (2, 5, 10, 20, 40)
-    found = pt.scan(
-        lambda bins: pt.fit(counted(fine).rebin(grid(bins)), fine), counts, 10_000, rng=rng
-    )
-    studies = [study for (study,) in found.ensembles]
+    studies, counts = [only for (only,) in worked.binning(rng).ensembles], worked.BINS
     errors = [study.mean_error[0] for study in studies]
     what = (
         f"Binning at ρ = 0.6: σ of the first class with {', '.join(map(str, counts))} bins an axis"

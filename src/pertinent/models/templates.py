@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pertinent.core import parsing
-from pertinent.core.arrays import Array, divide, frozen
+from pertinent.core.arrays import Array, frozen
 from pertinent.core.binning import Bins, as_bins
 from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, listed, unknown
@@ -23,10 +23,10 @@ from pertinent.models.templates_density import smoothed
 from pertinent.models.templates_input import Sample, filled, sample_of
 from pertinent.models.templates_pools import are_sparse, pools_of
 from pertinent.models.templates_predictor import TemplatePredictor
+from pertinent.models.templates_start import rough_yields
 
 Density: TypeAlias = Literal["joint", "marginals", "copula"]
 MOST_PARAMETERS = 2000
-_START_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -239,12 +239,7 @@ class Templates(Displayed, Model):
             if not open_bins and (smearing is None or not smearing.offset.any()):
                 _require_reachable(data, reached, self.has_statistics)
             seen, shapes = seen[reached], shapes[:, reached]
-        reach = shapes.sum(axis=1)
-        even = (seen.sum() / reach.sum() if seen.any() else 0.0) or 1.0
-        yields, parts = np.full(len(reach), even), shapes * divide(1.0, reach)[:, None]
-        for _ in range(_START_ROUNDS):  # expectation-maximisation, which stays positive
-            yields = np.maximum(yields * (parts @ (seen / (yields @ shapes + 1e-300))), 1e-6 * even)
-        return dict(zip(self.names, yields.tolist(), strict=True))
+        return dict(zip(self.names, rough_yields(seen, shapes).tolist(), strict=True))
 
     def default_bounds(self) -> Mapping[str, tuple[float | None, float | None]]:
         return dict.fromkeys(self.names, (0.0, None))

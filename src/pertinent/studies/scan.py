@@ -77,18 +77,16 @@ class Scan(Displayed, Record):
                 found.append(Series(variant, name, *np.array(each)[:, :, index].T))
         return found
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """The header and the rows, as text."""
-        columns = {figure: self.series(figure) for figure in FIGURES}
+    def table(self, figures: Iterable[str] = FIGURES) -> tuple[list[str], list[list[str]]]:
+        """The header and the rows, as text, with a column for each of `figures`."""
+        columns = {figure: self.series(figure) for figure in figures}
         count, several = len(self.quantities) or 1, len(self.variants) > 1
-        header = [self.setting, *["variant"] * several, "of", *(h for h, _ in FIGURES.values())]
+        header = [self.setting, *["variant"] * several, "of", *(FIGURES[f][0] for f in columns)]
         rows = []
-        for line, first in enumerate(columns["spread"]):
+        for line, first in enumerate(self.series("spread")):
             for index, value in enumerate(self.values):
                 study = self.ensembles[index][line // count]
-                numbers = [
-                    (columns[f][line].values[index], form) for f, (_, form) in FIGURES.items()
-                ]
+                numbers = [(columns[f][line].values[index], FIGURES[f][1]) for f in columns]
                 rows.append([
                     _label(value),
                     *[first.variant] * several,
@@ -100,9 +98,9 @@ class Scan(Displayed, Record):
         return [*header, "failed", "verdict"], rows
 
     def summary(self) -> Summary:
-        count = self.ensembles[0][0].n
-        title = f"Scan of {self.setting}, with {count:,} pseudo-experiments at each value"
-        return Summary(title, (), *self.table(), self.findings)
+        size = f"{self.ensembles[0][0].n:,} pseudo-experiments at each value"
+        table = self.table(("relative_bias", "spread", "pull_width", "coverage"))
+        return Summary(f"Scan of {self.setting}", [size], *table, self.findings)
 
 
 def _label(value: float | str) -> str:

@@ -12,8 +12,9 @@ _FEW = 16
 def blocks(result: Scan) -> Iterator[Block]:
     """The section of a scan."""
     caption = (
-        f"The ensembles at each value of {result.setting}, with their Monte Carlo errors. Dashes "
-        "mark a sound analysis. The total error is the root mean square distance from the truth."
+        f"{result.ensembles[0][0].n:,} pseudo-experiments at each value of {result.setting}, with "
+        "their Monte Carlo errors. Dashes mark a sound analysis. The total error is the root mean "
+        "square distance from the truth."
     )
     yield Picture(drawing(plots.scan, result), caption, wide=True, height=5.6)
     header, rows = result.table()
