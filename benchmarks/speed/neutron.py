@@ -1,23 +1,48 @@
-"""Sign-simplicity regression and sphere unfolding, against bssunfold at its default settings.
-
-The two do not return the same numbers, so they agree when our error against the truth is at most
-1.25 times theirs. bssunfold needs minutes for the large surface, and is run once. The perceptrons
-make 100 epochs with the same layers. A curve of a million points is raced against a running
-median, to show its memory.
+"""Sign-simplicity regression and sphere unfolding, against bssunfold at its default settings. The
+two do not return the same numbers, so they agree when our error against the truth is at most 1.25
+times theirs, or when their dose is within the width of our interval. bssunfold needs minutes for
+the large surface, so it is stopped early there, and that ratio is a lower limit. The perceptrons
+make 100 epochs with the same layers. For a dose with intervals, bssunfold resamples 100 times. A
+curve of a million points is set beside curves of 10,000, to show how time and memory grow.
 """
+
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import pertinent as pt
-from benchmarks.harness import Race
+from benchmarks.harness import Command, Race
 from pertinent import neutron, ssr, unfolding
+
+SMOOTH = """
+import sys
+import numpy as np
+from bssunfold.core import ssr_ne
+x, y = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1, unpack=True)
+print(*ssr_ne(x, y)[1])
+"""
+
+DOSE = """
+import sys
+import pandas as pd
+from bssunfold import Detector
+readings = pd.read_csv(sys.argv[1] + "/readings.csv", index_col=0)["reading"].to_dict()
+detector = Detector(pd.read_csv(sys.argv[1] + "/response.csv"))
+print(*detector.unfold_gravel(readings, calculate_errors=True, noise_level=0.02)["spectrum"])
+"""
 
 
 def races(rng):
+    yield from _sign_tests(rng)
     yield from _curves(rng)
-    yield from _unfoldings(rng)
-    yield from _perceptrons(rng)
     yield from _surfaces(rng)
+    yield from _perceptrons(rng)
+    yield from _unfoldings(rng)
+    yield from _doses(rng)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from _commands(Path(folder), rng)
 
 
 def _no_worse(truth):
@@ -29,34 +54,50 @@ def _sine(rng, n):
     return x, 4 * np.sin(x) + rng.normal(size=n), 4 * np.sin(x)
 
 
+def _sign_tests(rng):
+    from bssunfold import core
+
+    residuals = rng.normal(size=100)
+    yield Race(
+        "partial-sum test", "100 residuals", lambda: ssr.partial_sum_test(residuals).verdict,
+        "bssunfold", lambda: core.partial_sum_valid(residuals, 0 * residuals),
+        lambda verdict, valid: (verdict == "passed") == valid, 2,
+    )  # fmt: skip
+
+
 def _curves(rng):
     from bssunfold import core
-    from scipy.ndimage import median_filter
 
-    for n, target in (100, 2), (1000, 1000):
+    for n, target in (50, 2), (1000, 1000):
         x, y, truth = _sine(rng, n)
         yield Race(
             "SSR curve", f"{n:,} points", lambda x=x, y=y: ssr.curve(x, y).values,
             "bssunfold", lambda x=x, y=y: core.ssr_ne(x, y)[1], _no_worse(truth), target,
         )  # fmt: skip
     x, y, truth = _sine(rng, 1_000_000)
+
+    def in_pieces():
+        pieces = zip(np.split(x, 100), np.split(y, 100), strict=True)
+        return np.concatenate([ssr.curve(*piece).values for piece in pieces])
+
     yield Race(
         "SSR curve", "1,000,000 points", lambda: ssr.curve(x, y).values,
-        "a running median, which is only its start", lambda: median_filter(y, 23),
-        _no_worse(truth), 0.0, most_megabytes=200,
+        "ourselves, on 100 pieces", in_pieces, _no_worse(truth), 1 / 3, most_megabytes=200,
     )  # fmt: skip
 
 
 def _surfaces(rng):
     from bssunfold import core
 
-    for n, target in (200, 2), (5000, 100):
+    for n, sweeps, target in (100, 1000, 2), (5000, 30, 100):
         points = rng.uniform(-2, 2, (n, 2))
         truth = 3 * np.sin(points[:, 0]) * np.cos(points[:, 1])
         z = truth + rng.normal(size=n)
         yield Race(
             "SSR surface", f"{n:,} points", lambda p=points, z=z: ssr.surface(p, z).values,
-            "bssunfold", lambda p=points, z=z: core.ssr3d(p, z).mu, _no_worse(truth), target,
+            "bssunfold" + f", {sweeps} of its 1,000 sweeps" * (sweeps < 1000),
+            lambda p=points, z=z, most=sweeps: core.ssr3d(p, z, iter=most).mu,
+            _no_worse(truth), target,
         )  # fmt: skip
 
 
@@ -78,22 +119,87 @@ def _perceptrons(rng):
         )
 
 
+def _field(rng, count, groups):
+    """Invented spheres, a true spectrum, and readings with 2% noise."""
+    logs = np.linspace(-9, 1.4, groups)
+    responses = np.exp(-0.5 * ((logs - np.linspace(-9, 2, count)[:, None]) / 2) ** 2)
+    spheres = neutron.Spectrometer(10**logs, {f"{i}in": row for i, row in enumerate(responses)})
+    truth = neutron.physics_shapes(spheres.edges, 1, rng)[0]
+    return spheres, truth, spheres.matrix @ truth * rng.normal(1, 0.02, count)
+
+
 def _unfoldings(rng):
     from bssunfold import core
 
-    for count, groups in (10, 60), (10, 600):
-        logs = np.linspace(-9, 1.4, groups)
-        edges = 10 ** np.linspace(-9.1, 1.5, groups + 1)
-        matrix = np.exp(-0.5 * ((logs - np.linspace(-9, 2, count)[:, None]) / 2) ** 2)
-        truth = neutron.physics_shapes(edges, 1, rng)[0]
-        readings = matrix @ truth * rng.normal(1, 0.02, count)
+    # On 600 groups, bssunfold's SSR refuses fewer than 13 readings.
+    for count, groups in (10, 60), (15, 600):
+        spheres, truth, readings = _field(rng, count, groups)
+        problem = spheres.matrix, readings
+        flat = np.full(groups, readings.sum() / spheres.matrix.sum())
+        peers = {
+            unfolding.SSR(): (partial(core.solve_ssr, *problem, E_MeV=spheres.energies), 100),
+            unfolding.GRAVEL(): (partial(core.solve_gravel, *problem, flat), 1),
+            unfolding.MAXED(): (partial(core.solve_maxed, *problem, flat, 0.02), 1),
+        }
+        for method, (theirs, target) in peers.items():
 
-        def ours(matrix=matrix, edges=edges, readings=readings):
-            data = pt.Measurement(readings, pt.Independent(0.02, relative=True))
-            return pt.unfold(data, pt.Response(matrix, truth_bins=edges), unfolding.SSR()).values
+            def ours(method=method, spheres=spheres, readings=readings):
+                data = pt.Measurement(readings, pt.Independent(0.02, relative=True))
+                response = pt.Response(spheres.matrix, truth_bins=spheres.edges)
+                return pt.unfold(data, response, method).values
 
-        def theirs(matrix=matrix, logs=logs, readings=readings):
-            return core.solve_ssr(matrix, readings, E_MeV=10**logs)[0]
+            yield Race(
+                f"{type(method).__name__} unfolding", f"{count} readings, {groups} groups", ours,
+                "bssunfold", lambda theirs=theirs: theirs()[0], _no_worse(truth), target,
+            )  # fmt: skip
 
-        size = f"{count} readings, {groups} groups"
-        yield Race("SSR unfolding", size, ours, "bssunfold", theirs, _no_worse(truth), 100)
+
+def _same_dose(result, spectrum):
+    """Is the H*(10) of bssunfold's `spectrum`, scaled to the readings, near ours?"""
+    spheres, dose = result.spectrometer, result.ambient_dose
+    scale = result.readings.values.sum() / (spheres.matrix @ spectrum).sum()
+    theirs = scale * spectrum @ neutron.ambient_coefficients().averaged(spheres.edges)
+    return abs(theirs - dose.value) < dose.upper - dose.lower
+
+
+def _doses(rng):
+    from bssunfold import Detector
+
+    spheres, _, values = _field(rng, 10, 60)
+    readings = dict(zip(spheres.names, values, strict=True))
+    responses = dict(zip(spheres.names, spheres.matrix, strict=True))
+    detector = Detector({"E_MeV": spheres.energies, **responses})
+    yield Race(
+        "dose with intervals", "10 readings, 60 groups",
+        lambda: neutron.dose(readings, spheres, relative_error=0.02), "bssunfold, GRAVEL",
+        lambda: detector.unfold_gravel(readings, calculate_errors=True, noise_level=0.02)["spectrum"],
+        _same_dose,
+    )  # fmt: skip
+
+
+def _commands(folder, rng):
+    def save(name, header, *columns):
+        np.savetxt(folder / name, np.column_stack(columns), "%s", ",", header=header, comments="")
+        return folder / name
+
+    x, y, truth = _sine(rng, 100)
+    file = save("points.csv", "x,y", x, y)
+    yield Race(
+        "`pertinent smooth`", "100 points", Command("-m", "pertinent", "smooth", file),
+        "a script with bssunfold", Command("-c", SMOOTH, file),
+        lambda _, theirs: _no_worse(truth)(ssr.curve(x, y).values, np.fromstring(theirs, sep=" ")),
+    )  # fmt: skip
+    spheres, _, readings = _field(rng, 10, 60)
+    save("response.csv", ",".join(["E_MeV", *spheres.names]), spheres.energies, spheres.matrix.T)
+    save("readings.csv", "sphere,reading", spheres.names, readings)
+    (folder / "dose.toml").write_text(
+        '[dose]\nresponse = "response.csv"\nreadings = "readings.csv"\nrelative_error = 0.02\n'
+    )
+    yield Race(
+        "`pertinent run`, a dose with intervals", "10 readings, 60 groups",
+        Command("-m", "pertinent", "run", folder / "dose.toml", "-o", folder / "out", "--no-report"),
+        "a script with bssunfold, GRAVEL", Command("-c", DOSE, folder),
+        lambda _, theirs: _same_dose(
+            pt.read(f"{folder}/out/result.json:dose"), np.fromstring(theirs, sep=" ")
+        ),
+    )  # fmt: skip

@@ -1,29 +1,33 @@
-"""Sign-simplicity regression, and dose from sphere readings.
-
-Curves are fitted to 4 sin x at 200 random points with unit noise, 1,000 times. The dose benchmark
-folds the 209 spectra of IAEA TRS-403 that have under 1% of their fluence above 20 MeV through ten
-spheres, with 2% noise drawn six times (twice for the iterative methods). Its figures are the median
-and 90th percentile of the error of H*(10), and how often the 90% interval holds the truth. The
-physics shapes were shaped with those spectra in view, so the rows for other spheres and for the 42
-harder spectra say more about a new field.
+"""Sign-simplicity regression, and dose from sphere readings. Curves are fitted to 4 sin x at 200
+random points with unit noise, 1,000 times. The dose benchmark folds the 209 spectra of IAEA
+TRS-403 that have under 1% of their fluence above 20 MeV through ten spheres, with 2% noise drawn
+six times (twice for the iterative methods). Its figures are the median and 90th percentile of
+the error of H*(10), and how often the 90% interval holds the truth. The physics shapes were
+shaped with those spectra in view, so the rows for other spheres and for the 42 harder spectra
+say more about a new field. One draw of the noise alone moves a median by 0.2 points, and a 90th
+percentile by 0.7.
 """
 
 import json
 
 import numpy as np
 
-from benchmarks.dose_benchmark import FOLDER, Fields, scores
+from benchmarks.dose_benchmark import FOLDER, NOISE, Fields, scores
 from benchmarks.harness import SHARED, Figure
 from pertinent import neutron, ssr, unfolding
 from pertinent.io.spheres import read_fields, read_spectrometer
+from pertinent.unfolding.few_readings import least_chi2
 
 
 def figures():
     yield from _noisy_sine()
     if SHARED.is_dir():
+        yield _statistics()
         yield from _reference()
         yield from _doses()
-        yield from _suspects()
+        yield from _other_fields()
+        yield from _whole_job()
+        yield from _tiara()
 
 
 def _noisy_sine():
@@ -40,6 +44,27 @@ def _noisy_sine():
         l1, l2 = np.median(errors, axis=0)
         what = f"Curve, median RMS error with {name} noise"
         yield Figure(what, f"≤ {most} (sisireg)", f"{l1:.3f} (L2: {l2:.3f})", l1 <= most)
+
+
+def _statistics():
+    reference = json.loads((SHARED / "reference/ssr/statistics.json").read_text())
+    same = [
+        ssr.run_quantile(row["n"]) == row["K"]
+        and np.allclose(
+            [ssr.partial_sum_quantile(row["n"], length) for length in row["lengths"]], row["F"]
+        )
+        for row in reference["quantiles"]
+    ]
+    for case in reference["cases"]:
+        residuals, theirs = np.subtract(case["y"], case["mu"]), case["sisireg"]
+        tests = ssr.sign_tests(residuals)
+        same.append(
+            [ssr.largest_sum(residuals, length) for length in range(1, 11)] == theirs["M"]
+            and (tests.run.verdict != "failed") == theirs["run_test"]
+            and (tests.partial_sum.verdict != "failed") == theirs["partial_sum_test"]
+        )
+    what = "Quantiles, largest sums and verdicts"
+    return Figure(what, "sisireg's", f"{sum(same)} of {len(same)} cases", all(same))
 
 
 def _reference():
@@ -97,27 +122,76 @@ def _doses():
         "physics default", "< 3.9% / 11.5%, covers ≥ 85%", fields.outcomes(physics, readings),
         lambda median, tail, covered, _: median < 3.9 and tail < 11.5 and covered >= 85,
     )  # fmt: skip
-    for response, high, what in (
-        ("ihep", False, "12 other spheres"),
-        ("gsf", True, "42 spectra that reach above 20 MeV"),
-        ("ihep", True, "those 42, with spheres tabulated to 2 GeV"),
+
+
+def _other_fields():
+    for response, hard, told, what in (
+        ("ihep", False, False, "12 other spheres"),
+        ("gsf", True, False, "42 spectra that reach above 20 MeV"),
+        ("gsf", True, True, "those 42 with `high_energy`"),
+        ("ihep", True, False, "those 42 and spheres tabulated to 2 GeV"),
+        ("ihep", True, True, "the same with `high_energy`"),
     ):
-        other = Fields.load(response, high)
-        outcomes = other.outcomes(neutron.physics_prior(other.spheres.edges), other.readings(4))
+        other = Fields.load(response, hard)
+        prior = neutron.physics_prior(other.spheres.edges, high_energy=told)
+        outcomes = other.outcomes(prior, other.readings(4))
         yield _figure(f"physics default, {what}", "no target", outcomes)
 
 
-def _suspects():
+def _suspects(result):
+    return [finding.numbers for finding in result.findings if finding.code == "suspect_reading"]
+
+
+def _whole_job():
+    """`dose` itself, on every other spectrum."""
+    fields = Fields.load()
+    spheres, readings, spectra = fields.spheres, fields.readings(1, 8)[0, ::2], fields.spectra[::2]
+
+    def job(row):
+        named = dict(zip(spheres.names, row, strict=True))
+        return neutron.dose(named, spheres, relative_error=NOISE)
+
+    results = [job(row) for row in readings]
+    energies = np.diff(spheres.edges) / np.diff(np.log(spheres.edges))
+    truths = {
+        "fluence": spectra.sum(axis=1),
+        "mean energy": spectra @ energies / spectra.sum(axis=1),
+        "H*(10)": spectra @ neutron.ambient_coefficients().averaged(spheres.edges),
+        "effective dose AP": spectra @ neutron.effective_coefficients().averaged(spheres.edges),
+    }
+    for name, truth in truths.items():
+        found = [result.quantities[name] for result in results]
+        value, lower, upper = np.array([(one.value, one.lower, one.upper) for one in found]).T
+        median, tail = np.percentile(100 * np.abs(value / truth - 1), [50, 90])
+        covered = np.mean((lower <= truth) & (truth <= upper))
+        ours = f"{median:.1f}% / {tail:.0f}%, covers {covered:.0%}"
+        what = f"`dose` with its defaults on {len(truth)} spectra: {name}"
+        yield Figure(what, "covers ≥ 85%", ours, covered >= 0.85)
+    alarms = sum(bool(_suspects(result)) for result in results)
+    what = "Sound fields with a suspect reading"
+    yield Figure(what, "≤ 3%", f"{alarms} of {len(results)}", alarms <= 0.03 * len(results))
+    named = []
+    for number, row in enumerate(readings[::2][:50]):
+        wrong = number % len(row)
+        suspects = _suspects(job(row * np.where(np.arange(len(row)) == wrong, 10, 1)))
+        named.append([suspect["detector"] for suspect in suspects] == [spheres.names[wrong]])
+    what = "One reading ten times too high: that sphere alone is named"
+    yield Figure(what, "≥ 95%", f"{sum(named)} of {len(named)}", np.mean(named) >= 0.95)
+
+
+def _tiara():
     spheres = read_spectrometer(FOLDER / "response_tiara.csv")
     fields = read_fields(FOLDER / "measured_tiara.csv", spheres)
     for error in (0.05, 0.03):
-        found = [
-            f"{finding.numbers['reading']:g} ({finding.numbers['detector']})"
-            for field in fields
-            for finding in neutron.dose(field.readings, spheres, relative_error=error).findings
-            if finding.code == "suspect_reading"
-        ]
-        what = f"TIARA readings found suspect, of 60, with {error:.0%} errors assumed"
-        expected = "89370 (30mm) and perhaps 144.2 (15mm); no other"
-        met = found in (["89370 (30mm)"], ["89370 (30mm)", "144.2 (15mm)"])
-        yield Figure(what, expected, ", ".join(found), met)
+        found = {}
+        for field in fields:
+            values = np.array([field.readings[name] for name in spheres.names])
+            best = least_chi2(spheres.matrix, values, error * values)[1]
+            for suspect in _suspects(neutron.dose(field.readings, spheres, relative_error=error)):
+                found[suspect["reading"]] = f"{suspect['detector']}, best χ² {best:.0f}", best
+        yield Figure(
+            f"TIARA readings found suspect, of 60, with {error:.0%} errors assumed",
+            "89370 and perhaps 144.2; only where no positive spectrum fits (χ² > 10)",
+            "; ".join(f"{reading:g} ({text})" for reading, (text, _) in found.items()),
+            89370 in found and all(best > 10 for _, best in found.values()),
+        )

@@ -131,6 +131,16 @@ def test_doses_come_in_the_unit_asked_for(nominal, per, asked, unit, factor):
     assert result.quantities["kerma"].value == pytest.approx(5 * nominal.fluence.value)
 
 
+def test_a_field_said_to_reach_high_energies_has_a_cascade_peak(nominal):
+    edges = np.logspace(-9, 3, 61)
+    above = [
+        neutron.physics_shapes(edges, 200, high_energy=told)[:, edges[:-1] > 25].sum(axis=1) > 0.01
+        for told in (False, True)
+    ]
+    assert above[0].mean() < 0.2 < 0.95 < above[1].mean()
+    assert dose(high_energy=True).mean_energy.value > nominal.mean_energy.value
+
+
 def test_a_stored_result_opens_whole(nominal, tmp_path):
     pt.write(nominal, tmp_path / "dose.json")
     again = pt.read(tmp_path / "dose.json")
@@ -154,6 +164,7 @@ def test_a_stored_result_opens_whole(nominal, tmp_path):
         ({"dose_unit": "MSv"}, "not 'MSv'"),
         ({"times": 0}, "counting time of '0in' is 0"),
         ({"times": 60, "per": "h"}, "in seconds"),
+        ({"high_energy": True, "training": TRAINING}, "Give it or `training`"),
         ({"calibration": 4}, "a fraction"),
         ({"method": "gravle"}, "Did you mean 'GRAVEL'"),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, frozen, numbers, require
+from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.records import Record
 from pertinent.neutron import published
@@ -15,8 +16,8 @@ GEOMETRIES = tuple(published.ICRP116_EFFECTIVE)
 _SAMPLES = 16  # in each group, for its mean coefficient
 
 
-@dataclass(frozen=True, eq=False, init=False)
-class DoseCoefficients(Record):
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class DoseCoefficients(Record, Displayed):
     """Dose per unit fluence, in `dose_unit` cm², at energies or for groups given in `unit`.
 
     Between points they are interpolated on logarithmic axes. Zeros at either end of a table mean
@@ -56,6 +57,11 @@ class DoseCoefficients(Record):
     def untabulated(self, edges: Array) -> Array:
         """The share of each group that lies beyond the table."""
         return 1 - overlaps(edges, self.energies[[0, -1]])[:, 0]
+
+    def summary(self) -> Summary:
+        """The table."""
+        rows = [(f"{e:.4g}", f"{v:.4g}") for e, v in zip(self.energies, self.values, strict=True)]
+        return Summary("Dose coefficients", header=("MeV", f"{self.dose_unit} cm²"), rows=rows)
 
 
 def ambient_coefficients() -> DoseCoefficients:

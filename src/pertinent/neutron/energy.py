@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, frozen, numbers, require
+from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.records import Record
 
@@ -75,14 +76,19 @@ def lethargy_widths(edges: Array) -> Array:
     return np.diff(np.log(edges))
 
 
+def extent(edges: Array) -> str:
+    """The groups in words."""
+    return f"{len(edges) - 1} groups from {edges[0]:.3g} to {edges[-1]:.3g} MeV"
+
+
 def overlaps(old: Array, new: Array) -> Array:
     """The share, by lethargy, of each `old` group (rows) that lies in each `new` one."""
     below = (np.log(new) - np.log(old[:-1, None])) / lethargy_widths(old)[:, None]
     return np.asarray(np.diff(np.clip(below, 0, 1), axis=1))
 
 
-@dataclass(frozen=True, eq=False, init=False)
-class NeutronSpectrum(Record):
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class NeutronSpectrum(Record, Displayed):
     """A neutron spectrum, or several as rows: the `fluence` in each group between `edges` (MeV).
 
     `energies` are points, edges or pairs of edges, in any order and in `unit`. The `values` are
@@ -118,3 +124,12 @@ class NeutronSpectrum(Record):
     def regrouped(self, edges: ArrayLike) -> Array:
         """The fluence between other rising `edges` in MeV. What lies outside them is left out."""
         return np.asarray(self.fluence @ overlaps(self.edges, in_mev(edges, "MeV")))
+
+    def summary(self) -> Summary:
+        """The groups, and the values of a single spectrum."""
+        if self.fluence.ndim > 1:
+            return Summary(f"{len(self.fluence)} neutron spectra", [extent(self.edges)])
+        groups = zip(self.edges[:-1], self.edges[1:], self.per_lethargy, strict=True)
+        rows = [[f"{number:.4g}" for number in group] for group in groups]
+        lines = [f"{extent(self.edges)}; fluence {self.fluence.sum():.4g}"]
+        return Summary("Neutron spectrum", lines, ("from (MeV)", "to (MeV)", "per lethargy"), rows)

@@ -52,6 +52,7 @@ def dose(
     exclude: Iterable[str] = (),
     default: NeutronSpectrum | None = None,
     training: NeutronSpectrum | None = None,
+    high_energy: bool = False,
     max_energy: float | None = None,
     coefficients: Mapping[str, DoseCoefficients] | None = None,
     level: float = 0.9,
@@ -69,8 +70,9 @@ def dose(
     on the `training` spectra, or else on `physics_shapes`. That prior also gives every other
     method the part of its intervals that the spheres cannot see.
 
-    `max_energy` (MeV) says where the field is known to end. `coefficients` adds doses of your own
-    by name. Intervals hold at `level`.
+    `high_energy` says that the field reaches above 20 MeV, as at an accelerator or in flight, and
+    `max_energy` (MeV) where it is known to end. `coefficients` adds doses of your own by name.
+    Intervals hold at `level`.
 
     If readings are rates, `per` names their unit, as ``"s"``. If they were collected over `times`
     in seconds, the results are per second. Doses are in pSv, or in a `dose_unit` like ``"µSv/h"``.
@@ -92,7 +94,12 @@ def dose(
     used = used if max_energy is None else used.below(max_energy)
     edges = used.edges
 
-    prior = physics_prior(edges) if training is None else LearnedPrior(_shapes(training, edges))
+    if training is None:
+        prior = physics_prior(edges, high_energy=high_energy)
+    elif high_energy:
+        raise InputError("`high_energy` chooses generated spectra. Give it or `training`.")
+    else:
+        prior = LearnedPrior(_shapes(training, edges))
     chosen = _method(method) or prior
     if default is not None and isinstance(chosen, LearnedPrior):
         raise InputError(

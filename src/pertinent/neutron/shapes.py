@@ -13,12 +13,15 @@ _ENERGY = np.sqrt(_FINE_EDGES[1:] * _FINE_EDGES[:-1])
 _ROOM_TEMPERATURE = 2.53e-8  # MeV
 
 
-def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
+def physics_shapes(
+    edges: ArrayLike, count: int = 4000, rng: Seed = 0, *, high_energy: bool = False
+) -> Array:
     """`count` plausible spectra: the share of the fluence in each group between `edges` (MeV).
 
     Each is a random mixture of a thermal peak, a 1/E slowing-down part, a fission or evaporation
     peak and, in some, a softer leakage peak, a line of 2 to 18 MeV, or a cascade peak. Fluence
     below the lowest edge is counted in the first group, and that above the highest is left out.
+    One in ten has a cascade peak or, with `high_energy`, every one.
     """
     bounds = in_mev(edges, "MeV")
     if bounds.ndim != 1 or len(bounds) < 2 or (np.diff(rising(bounds)) != 1).any():
@@ -37,7 +40,7 @@ def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
     # Three kinds of field. A cascade makes evaporation neutrons all through a shield, so they
     # always come with it. A filter leaves a band of the 1/E part, and little above or below it.
     # The rest are sources and reactors, from bare to deeply shielded.
-    cascade = sometimes(0.1)
+    cascade = sometimes(1.0 if high_energy else 0.1)
     filtered = sometimes(0.1) & ~cascade
 
     def by_kind(
@@ -60,7 +63,7 @@ def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
     parts = [
         (1.0, _peak(fast, between(0.8, 2.5))),
         (moderated, slowing),
-        (moderated * thermal, _peak(2 * _ROOM_TEMPERATURE * between(0.5, 2), between(1, 2))),
+        (moderated * thermal, _peak(2 * _ROOM_TEMPERATURE * between(0.4, 2), between(0.5, 2))),
         (either(0.4, leakage, 0.0), _peak(between(0.02, 0.7), between(0.7, 3))),
         (line, _peak(either(0.6, 14.1, between(2, 18)), between(15, 100))),
         (cascade * between(0.2, 2), _peak(between(35, 150), between(1.2, 6))),
@@ -72,15 +75,16 @@ def physics_shapes(edges: ArrayLike, count: int = 2000, rng: Seed = 0) -> Array:
     return np.asarray(grouped / grouped.sum(axis=1, keepdims=True))
 
 
-def physics_prior(edges: ArrayLike) -> LearnedPrior:
+def physics_prior(edges: ArrayLike, *, high_energy: bool = False) -> LearnedPrior:
     """`LearnedPrior` on `physics_shapes`, each free to deviate smoothly over half a decade."""
-    shapes = physics_shapes(edges)
+    shapes = physics_shapes(edges, high_energy=high_energy)
     decades = float(np.ptp(np.log10(edges)))
     # Real fields differ more from these shapes than they do from each other, so leaving one out
     # cannot choose the widths.
-    neighbours = max(32, shapes.shape[1] // 4)
+    groups = shapes.shape[1]
+    neighbours = max(16, groups // 4, groups**2 // 4000)  # a fine grid allows fewer Gaussians
     return LearnedPrior(
-        shapes, neighbours=neighbours, width=0.18, length=round(0.5 / decades, 3), floor=0.003
+        shapes, neighbours=neighbours, width=0.3, length=round(0.5 / decades, 3), floor=0.003
     )
 
 

@@ -15,7 +15,7 @@ from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.records import Record
 from pertinent.core.response import Response
-from pertinent.neutron.energy import edges_around, lethargy_widths, tabulated
+from pertinent.neutron.energy import edges_around, extent, lethargy_widths, tabulated
 
 MOST_DETECTORS = 200
 MOST_GROUPS = 2000
@@ -116,9 +116,9 @@ class Spectrometer(Record, Displayed):
 
     def summary(self) -> Summary:
         """The detectors and the range of energies."""
-        span = f"{len(self.energies)} groups from {self.edges[0]:.3g} to {self.edges[-1]:.3g} MeV"
         return Summary(
-            f"Spectrometer of {len(self.names)} detectors", [", ".join(self.names), span]
+            f"Spectrometer of {len(self.names)} detectors",
+            [", ".join(self.names), extent(self.edges)],
         )
 
 

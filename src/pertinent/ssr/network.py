@@ -4,14 +4,22 @@
 its bias) to the single output. `units` and `deltas` are scratch, with a row for each layer.
 """
 
-import math
-
 import numpy as np
 
 from pertinent.core.arrays import Array
 from pertinent.ssr.compiled import inlined, vectorised
 
 PUSH_POWER = 0.01
+
+
+@inlined
+def _logistic(x: float) -> float:
+    """To 1e-13, by a series, since a loop that calls `exp` is not vectorised."""
+    t = min(max(x, -40.0), 40.0) * (-1 / 256)
+    power = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
+    for _ in range(8):
+        power *= power
+    return 1 / (1 + power)
 
 
 @inlined
@@ -30,7 +38,7 @@ def _forward(weights: Array, widths: Array, inputs: Array, sample: int, units: A
             offset += fan_in
         if layer < layers - 1:
             for row in range(widths[layer + 1]):
-                units[layer + 1, row] = 1 / (1 + math.exp(-units[layer + 1, row]))
+                units[layer + 1, row] = _logistic(units[layer + 1, row])
     return float(units[layers, 0])
 
 
@@ -46,15 +54,15 @@ def _backward(
     deltas[layers, 0] = factor * rate / max(1.0, rate * gain)
     for layer in range(layers - 1, -1, -1):
         fan_in = np.uint64(widths[layer])
-        for source in range(fan_in):
-            deltas[layer, source] = 0.0
-        for row in range(widths[layer + 1] - 1, -1, -1):
-            offset -= fan_in
-            delta = deltas[layer + 1, row]
+        rows = widths[layer + 1]
+        offset -= fan_in * np.uint64(rows)
+        if layer:
+            matrix = weights[offset : offset + fan_in * np.uint64(rows)].reshape(rows, -1)
+            np.dot(deltas[layer + 1, :rows], matrix, deltas[layer, :fan_in])
+        for row in range(rows):
+            delta, first = deltas[layer + 1, row], offset + np.uint64(row) * fan_in
             for source in range(fan_in):
-                weight = weights[offset + source]
-                deltas[layer, source] += delta * weight
-                weights[offset + source] = weight + delta * units[layer, source]
+                weights[first + source] += delta * units[layer, source]
         for source in range(fan_in):
             deltas[layer, source] *= units[layer, source] * (1 - units[layer, source])
 

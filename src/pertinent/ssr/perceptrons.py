@@ -212,6 +212,8 @@ def _layers(flat: Array, widths: Array) -> tuple[Array, ...]:
 def _outputs(weights: Sequence[Array], inputs: Array) -> Array:
     units = inputs
     for matrix in weights[:-1]:
-        units = 1 / (1 + np.exp(np.minimum(units @ -matrix.T, 700)))
+        units = units @ -matrix.T
+        np.exp(np.minimum(units, 700, out=units), out=units)
+        np.reciprocal(np.add(units, 1, out=units), out=units)
     outputs: Array = units @ weights[-1][0]
     return outputs
