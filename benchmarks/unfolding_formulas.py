@@ -83,7 +83,7 @@ def bin_by_bin(matrix, start, y, variance):
 
 
 def poisson_likelihood(matrix, start, y, variance):
-    """L-BFGS-B with the exact gradient, in units of √content; then the data's variances, propagated."""
+    """L-BFGS-B with the exact gradient, in units of √content; then the errors, propagated."""
     unit = np.sqrt(start)
     design = matrix * unit
 

@@ -126,7 +126,7 @@ def _against_pyunfold(rng):
         yield Race(
             "iterative Bayes, with simulation statistics",
             f"{reco}×{truth}",
-            lambda given=(data, response, IterativeBayes(4)): _outputs(*given)[0],
+            lambda given=(data, response): _outputs(*given, IterativeBayes(4))[0],
             "PyUnfold",
             lambda given=given: iterative_unfold(**given, ts_stopping=0, max_iter=4)["unfolded"],
             np.allclose,

@@ -168,3 +168,8 @@ def test_weighted_counts_without_variances_get_no_invented_statistics():
 def test_bad_input_names_its_cause(make, words):
     with pytest.raises(pt.InputError, match=words):
         make()
+
+
+def test_counts_given_as_probabilities_are_pointed_out():
+    assert [f.code for f in pt.Response([[80, 10], [10, 70]]).findings] == ["response_like_counts"]
+    assert not pt.Response(np.eye(2)).findings and not pt.Response([[2.5, 0.3]]).findings

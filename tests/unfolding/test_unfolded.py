@@ -217,3 +217,9 @@ def test_findings_name_what_is_wrong():
 def test_bad_input_names_its_cause(arguments, keywords, words):
     with pytest.raises(pt.InputError, match=words):
         pt.unfold(*arguments, **keywords)
+
+
+def test_a_covariance_in_other_units_than_the_values_is_refused():
+    data = pt.Measurement([3e-38, 2e-38], [[0.04, 0.01], [0.01, 0.04]])
+    with pytest.raises(pt.InputError, match="unit"):
+        pt.unfold(data, pt.Response([[0.8, 0.2], [0.2, 0.8]]))

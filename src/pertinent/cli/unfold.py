@@ -67,9 +67,11 @@ def command(data: str, response: str, out: Path | None, **given: Any) -> None:
     are always checked. The scan and the comparison run by default when there is a report, with -o.
 
     \b
-    pertinent unfold data.root:pt mc.root:migration --generated mc.root:truth -o out
+    pertinent unfold data.root:pt mc.root:migration --counts --generated mc.root:truth -o out
     pertinent unfold data.csv matched.csv --counts -m Bayes -s iterations=4
     """
+
+    from pertinent.core.errors import InputError
 
     def chosen(*keys: str) -> dict[str, Any]:
         return {
@@ -86,4 +88,9 @@ def command(data: str, response: str, out: Path | None, **given: Any) -> None:
         "compare": wanted if given["compare"] is None else given["compare"],
     } | chosen("background", "normalise", "per_width", "toys")
     measured = {"file": data} | chosen("values", "errors", "counts", "covariance")
-    execute({"data": measured, "response": detector, "unfold": unfold}, out)
+    try:
+        execute({"data": measured, "response": detector, "unfold": unfold}, out)
+    except InputError as error:
+        # The remedy is worded for the analysis file.
+        error.args = (str(error).replace("counts = true", "--counts"),)
+        raise

@@ -75,7 +75,7 @@ class Response(Displayed, Record):
             fakes_variance=None,
             scale=None,
             uncertainty=parsing.sources_for(array.sum(axis=1), uncertainty) if uncertainty else {},
-            findings=(),
+            findings=_like_counts(array),
         )
 
     @classmethod
@@ -331,3 +331,14 @@ class Response(Displayed, Record):
         ]
         title = f"Response of {reco} reco bins × {truth} truth bins"
         return Summary(title, lines, ("truth bin", *columns), rows, self.findings)
+
+
+def _like_counts(matrix: Array) -> tuple[Finding, ...]:
+    # Efficiencies above one are legal, as in a response that converts units.
+    if matrix.max() <= 1 or not np.array_equal(matrix, np.round(matrix)):
+        return ()
+    message = (
+        f"The response holds whole numbers up to {matrix.max():g}, which were taken as expected "
+        "counts for one true event. If they are simulated events, use Response.from_counts."
+    )
+    return (Finding("response_like_counts", "warning", message),)

@@ -144,7 +144,7 @@ class _Steps:
         )
 
     def jacobian(self, data: Array, count: int) -> Array:
-        """d(estimate)/d(data) after `count` steps, for as many rows at a time as the cache holds."""
+        """d(estimate)/d(data) after `count` steps, in batches that fit the cache."""
         rows = max(_CACHE_NUMBERS // self.matrix.size, 1)
         parts = [
             next(islice(self.jacobians(data[start : start + rows]), count - 1, None))

@@ -88,7 +88,7 @@ def problem_of(
             "The data need their uncertainty. Give Measurement.counts(values) for counts, or "
             "Measurement(values, errors)."
         )
-    data = _at_reco_level(data, response, "data")
+    data = _audited(_at_reco_level(data, response, "data"))
     total, backgrounds = _backgrounds(background, response)
     varied = {
         str(name): Alternatives.of(response, _others(name, given, response))
@@ -143,6 +143,16 @@ def _at_reco_level(given: Any, response: Response, what: str) -> Measurement:
         )
         data = data if data.smearing is None else _unsmeared(data)
     return data
+
+
+def _audited(data: Measurement) -> Measurement:
+    """The data with the audit's warnings, if they have a matrix, which is where slips hide."""
+    if Matrix not in map(type, data.uncertainty.values()):
+        return data
+    from pertinent.checks.audit import guard
+
+    found = guard(data)
+    return data.changed(findings=(*data.findings, *found)) if found else data
 
 
 def _unsmeared(data: Measurement) -> Measurement:

@@ -39,7 +39,7 @@ def blocks(result: Unfolded) -> Iterator[Block]:
         )
     yield from uncertainty_pictures(result)
     if "scores" in result.details:
-        caption = f"How the {setting} was chosen: the lowest point wins."
+        caption = f"The choice of the {setting}: the lowest point wins."
         yield Picture(lambda ax: plots.strength_choice(result, ax=ax), caption, height=3.4)
     yield from extras_of(result.method, result)
     rows = [
