@@ -76,4 +76,4 @@ def _fitted(design: Array, logs: Array, events: Array) -> Array:
         ratio = np.exp(np.clip(logs - design @ coefficients, -20, 3))
         weights = events * ratio
         coefficients += solved(weights * (1 + ratio) / 2, weights * (ratio - 1)) / 1.5
-    return coefficients
+    return np.asarray(coefficients)

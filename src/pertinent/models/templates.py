@@ -233,7 +233,7 @@ class Templates(Displayed, Model):
         shapes = _merged(self._merge(domain), domain.size, self.shapes)[:, :-1]
         shapes = shapes if (per_bin := _per_bin(domain)) is None else shapes * per_bin
         shapes = shapes if smearing is None else np.abs(shapes @ smearing.matrix.T)
-        seen, reached = np.abs(data.values), shapes.any(axis=0)
+        seen, reached = np.abs(data.values), np.asarray(shapes.any(axis=0))
         if not reached.all():
             open_bins = self.density == "joint" and self.has_statistics
             if not open_bins and (smearing is None or not smearing.offset.any()):

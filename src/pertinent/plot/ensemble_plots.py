@@ -155,13 +155,16 @@ def scan(
         if figure in ideals:
             panel.axhline(ideals[figure], color=GREY, linewidth=0.9, linestyle="--")
         for variant, quantity, values, errors in lines:
+            # Earlier variants are drawn heavier, so that a later one that agrees cannot hide them.
+            weight = 1 - result.variants.index(variant) / max(len(result.variants) - 1, 1)
+            weight *= several
             panel.errorbar(
                 x[order],
                 unit * values[order],
                 unit * errors[order],
                 marker=marks[quantity],
-                markersize=4,
-                linewidth=1 if numeric else 0,
+                markersize=3.5 + 4.5 * weight**2,
+                linewidth=(1 + 1.8 * weight**2) * numeric,
                 elinewidth=1,
                 color=colours[variant if several else quantity],
             )
