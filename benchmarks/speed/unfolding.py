@@ -1,7 +1,8 @@
 """`pt.unfold` against the bare NumPy formula for the same outputs, the values and their dense
 covariance. Both are given the data's variances, or plain counts where the job says so, and the
 formula checks nothing. Sizes are reco × truth bins. Ensembles of Poisson counts are compared with
-a loop of our own single calls.
+a loop of our own single calls. A call has a fixed cost, for its checks and its result, which the
+shortest formulas (bin by bin, and small least squares) cannot hide.
 """
 
 import numpy as np

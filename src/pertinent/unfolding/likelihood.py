@@ -43,8 +43,10 @@ def _solve(observed: Observed) -> Solution:
     noise = observed.noise_at(values + _FLOOR * observed.pilot)
 
     def inverse() -> Array:
-        white = noise.whiten(observed.matrix.T) * (values > 0)[..., None]
-        root = Dense(white @ transposed(white)).matrix
+        precision, free = information(observed, noise), values > 0
+        root = Dense(
+            precision if free.all() else precision * free[:, None] * free[..., None]
+        ).matrix
         return np.asarray(transposed(root) @ root)
 
     notes = partial(_notes, values[0])
