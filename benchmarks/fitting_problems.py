@@ -13,6 +13,7 @@ from pertinent.io import read_array
 
 FITS = SHARED / "data" / "fits"
 _EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "ta181" / "model.py"
+_WINDOW = [200, 237.5]  # eV
 
 _CHWIRUT = "exp(-b1*x) / (b2 + b3*x)"
 _GAUSS = "b1*exp(-b2*x) + b3*exp(-(x-b4)**2 / b5**2) + b6*exp(-(x-b7)**2 / b8**2)"
@@ -74,9 +75,9 @@ def transmission_model(sample, widths=1.0):
 
 
 def transmission(sample, given="idc"):
-    """Ta-181 from 200 to 237.5 eV, with the ``"idc"`` file, ``"slopes"`` or the bare ``"matrix"``."""
+    """Ta-181 in the window, with the ``"idc"`` file, ``"slopes"`` or the bare ``"matrix"``."""
     stem = FITS / "ta181" / f"trans-Ta-{sample}"
-    keys = {"select": {"x": [200, 237.5]}}
+    keys = {"select": {"x": _WINDOW}}
     if given == "slopes":
         keys["sources"] = {"reduction": {"slopes": _reduction_slopes(stem)}}
     data = pt.read(f"{stem}.twenty", **keys)
@@ -90,8 +91,11 @@ def _reduction_slopes(stem):
     columns = read_array(f"{stem}.idc:derivatives").T
     values = read_array(f"{stem}.twenty:values")
 
+    energy = read_array(f"{stem}.twenty:energy")
+    near = (energy >= _WINDOW[0]) & (energy <= _WINDOW[1])
+
     def leading(target, *regressors):
-        return np.linalg.lstsq(np.column_stack(regressors), target)[0][0]
+        return np.linalg.lstsq(np.column_stack(regressors)[near], target[near])[0][0]
 
     slopes = np.zeros_like(columns)
     slopes[[3, 5, 8, 9]] = columns[[3, 5, 8, 9]] / (-columns[5] / columns[4])

@@ -1,6 +1,7 @@
-"""Peelle's puzzle. "The line" is the paper's: y = x + 5 at points from 1 to 10, with 10% statistical
-errors. Each pseudo-experiment is drawn with the true covariance. For "as published" and for
-recovery, the covariance is then rebuilt from the drawn values, as an experimenter would.
+"""Peelle's puzzle. "The line" is set up as in the paper, at points from 1 to 10 with 10%
+statistical errors; ours is y = x + 5. Each pseudo-experiment is drawn with the true covariance.
+For GLS and for recovery, the covariance is then rebuilt from the drawn values, as an experimenter
+would. With a 20% normalisation, even exact IRLS has a mean pull near −0.24.
 """
 
 import numpy as np
@@ -97,14 +98,15 @@ def _recoveries():
 
 
 def _cross_validation():
-    rng, data, count = np.random.default_rng(3), _line(40, 0.05), 1000
+    rng, data, count = np.random.default_rng(3), _line(40, 0.2), 4000
+    data = data.with_sources({"stat": np.sqrt(data.covariance(sources="stat").diagonal())})
     values = data.values + data.covariance().sample(count, rng)
     fits = (pt.fit(pt.Measurement(row, data.uncertainty, x=data.x), _LINE) for row in values)
     results = [pt.cross_validate(best, 5) for best in fits]
     for what, p in (("a fold", "p_values"), ("the sum", "p_value")):
         rate = np.mean([getattr(result, p) < 0.05 for result in results])
-        what = f"Cross-validation of a right model, {count:,} toys: {what} is rejected at 5%"
-        yield Figure(what, "5% ± 1.5", f"{rate:.1%}", abs(rate - 0.05) <= 0.015)
+        what = f"Cross-validation with known statistical errors, {count:,} toys: {what} is rejected at 5%"
+        yield Figure(what, "4 to 6%", f"{rate:.1%}", abs(rate - 0.05) <= 0.01)
 
 
 def _tantalum():

@@ -7,7 +7,6 @@ smooth curves are free, so that only that noise can be explained.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from pertinent.checks.factors import factorise
 from pertinent.core.arrays import Array, divide, frozen
 from pertinent.core.covariance import Covariance
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Independent, Matrix, Poisson, Prediction, Shared, Source
 
@@ -125,12 +125,12 @@ class _Sample:
         self.index = np.arange(0, len(data), -(-len(data) // _MOST_POINTS))
         self.values = data.values[self.index]
 
-    @cached_property
+    @lazy
     def model(self) -> Array:
         """The fitted values as one row, or no row."""
         return self._fitted.values()[None, self.index] if self._fitted else self.values[None][:0]
 
-    @cached_property
+    @lazy
     def smooth(self) -> Array:
         """Polynomials in the points' rank along the axis, and the model."""
         data, count = self.data, len(self.index)

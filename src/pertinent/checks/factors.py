@@ -9,6 +9,7 @@ from pertinent.core.covariance import Covariance
 
 MOST_FACTORS = 16
 _WEAK = 1e-3  # of the independent variance
+_ROUNDING = 0.008  # what printing two digits does to a correlation, and to its fitted value
 _ROUNDS = 25
 _NEWTON = 200
 
@@ -34,6 +35,17 @@ def leading_modes(matrix: Array, count: int, guess: Array | None = None) -> tupl
     return values[::-1], vectors.T[::-1] @ rows
 
 
+def _clear_of_bulk(scaled: Array, values: Array, vectors: Array) -> int:
+    """How many leading modes are factors. Rounding spreads the bulk to twice its own r.m.s."""
+    excess, size = values - 1, len(scaled)
+    rest = scaled - (vectors.T * excess) @ vectors
+    rest.flat[:: size + 1] -= 1
+    beyond = np.vdot(rest, rest) + np.append(np.cumsum(excess[:0:-1] ** 2)[::-1], 0)
+    spread = np.sqrt(beyond / (size - 1 - np.arange(len(values))))
+    clear = np.flatnonzero(excess > np.maximum(3 * spread, _WEAK))
+    return int(clear[-1]) + 1 if clear.size else 0
+
+
 def factorise(covariance: Covariance) -> Factors | None:
     """The diagonal and the shifts that make up a dense covariance, if a few shifts do."""
     matrix, size = covariance.matrix, covariance.size
@@ -53,10 +65,14 @@ def factorise(covariance: Covariance) -> Factors | None:
     guess: Array | None = None
     for round_ in range(_ROUNDS):
         scale = np.sqrt(variance)
-        values, guess = leading_modes(matrix / scale / scale[:, None], most + 1, guess)
+        scaled = matrix / scale / scale[:, None]
+        values, guess = leading_modes(scaled, most + 1, guess)
+        real = _clear_of_bulk(scaled, values, guess)
         # An error in the variances spreads the bulk by as much, and no factor may be taken from it.
-        count = int(np.sum(values - 1 > max(_WEAK, change)))
-        if not count or (count > most and round_ >= 2):
+        count = min(real, int(np.sum(values - 1 > change)))
+        # The first variances are upper bounds, so only factors and rounding can stand out then.
+        crowded = values[-1] > 1.5 if not round_ else count > most and round_ >= 2
+        if not count or crowded:
             return None
         strong = guess[: min(count, most)]
         shifts = strong * np.sqrt(values[: len(strong), None] - 1) * scale
@@ -66,11 +82,14 @@ def factorise(covariance: Covariance) -> Factors | None:
             beyond = np.eye(size) - strong.T @ strong
             step = np.linalg.solve(beyond**2 + 1e-6 * np.eye(size), step)
         change = float(np.abs(step).max())
-        if change < 1e-7 and count == int(np.sum(values - 1 > _WEAK)):
+        if change < 1e-6 and count == real:
             break
         variance = variance * np.clip(1 + step, 0.2, 5)
     rest = matrix - shifts.T @ shifts
     if rest.diagonal().min() <= 0:
         return None
     left = correlation(rest) - np.eye(size)
-    return Factors(rest.diagonal().copy(), shifts) if np.vdot(left, left) < 0.01 * size else None
+    share = np.sqrt(rest.diagonal() / total)
+    rounding = np.abs(left * share * share[:, None]).max() < _ROUNDING
+    small = np.vdot(left, left) < (0.1 if rounding else 0.01) * size
+    return Factors(rest.diagonal().copy(), shifts) if small else None

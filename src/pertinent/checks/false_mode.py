@@ -1,6 +1,6 @@
 """The eigenspectrum of a covariance that was evaluated at the data, and the false mode it opens.
 
-Equation numbers are those of the paper on Peelle's puzzle that `docs/puzzle.md` credits.
+Equation numbers are those of the paper on Peelle's puzzle that the manual credits.
 """
 
 from dataclasses import dataclass

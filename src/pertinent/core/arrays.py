@@ -13,7 +13,7 @@ Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 def numbers(given: ArrayLike, what: str, *, finite: bool = True) -> Array:
     """A read-only float copy of `given`. `what` names it in errors, as in ``"the values"``."""
-    if np.ma.is_masked(given):
+    if hasattr(given, "recordmask") and np.ma.is_masked(given):  # numpy.ma is slow to import
         raise InputError(f"Some of {what} are masked. Leave those bins out, or fill them.")
     try:
         if np.iscomplexobj(given):

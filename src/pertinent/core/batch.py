@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from pertinent.core.arrays import Array
 from pertinent.core.covariance import Covariance
+from pertinent.core.lazy import lazy
 from pertinent.core.propagation import Link, Propagated
 from pertinent.core.smearing import Smearing
-from pertinent.core.sources import Prediction, Source
+from pertinent.core.sources import Poisson, Prediction, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,21 +23,25 @@ class Uncertainty:
     sources: Mapping[str, Source]
     data: Array
 
-    @cached_property
+    @lazy
     def moves(self) -> bool:
         """Whether the covariance depends on the prediction."""
         return any(source.motion != "fixed" for source in self.sources.values())
+
+    @lazy
+    def _counted(self) -> bool:
+        return any(isinstance(source, Poisson) for source in self.sources.values())
 
     def _sum(self, motion: str, at: Prediction) -> Covariance | None:
         group = [source for source in self.sources.values() if source.motion == motion]
         parts = [source.covariance(at, self.data) for source in group]
         return Covariance.total(parts, len(self.data)) if parts else None
 
-    @cached_property
+    @lazy
     def _fixed(self) -> Covariance | None:
         return self._sum("fixed", Prediction(self.data))
 
-    @cached_property
+    @lazy
     def _fractions(self) -> Covariance | None:
         return self._sum("proportional", Prediction(np.ones(len(self.data))))
 
@@ -47,6 +51,9 @@ class Uncertainty:
             (source,) = self.sources.values()
             if source.motion == "other":
                 return source.covariance(at, self.data)
+        if self._counted and at.truth is not None and at.values.min() < 0:
+            # A fraction of negative counts would let a shift explain away the wall at zero.
+            at = at._replace(values=np.maximum(at.values, 0))
         scaled = None if self._fractions is None else self._fractions.scaled(at.values)
         parts = [self._fixed, scaled, self._sum("other", at)]
         return Covariance.total((part for part in parts if part is not None), len(self.data))

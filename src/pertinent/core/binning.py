@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, frozen, numbers, require
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 
 MOST_BINS = 100_000_000
@@ -92,12 +92,12 @@ class Bins(Record):
         """The number of bins along each axis of a grid, or ``(n,)`` for boxes."""
         return (len(self),) if self.edges is None else tuple(len(e) - 1 for e in self.edges)
 
-    @cached_property
+    @lazy
     def volumes(self) -> Array:
         """The width, area or volume of each bin."""
         return frozen(np.prod(self.high - self.low, axis=1))
 
-    @cached_property
+    @lazy
     def centres(self) -> Array:
         """The middle of each bin, ``(n, dimensions)``."""
         return frozen((self.low + self.high) / 2)
@@ -109,10 +109,10 @@ class Bins(Record):
 
     def matches(self, other: "Bins") -> bool:
         """Whether `other` has the same bins in the same order, up to rounding."""
-        return other is self or (
-            self.low.shape == other.low.shape
-            and bool(np.all(self._near(self.low, other.low) & self._near(self.high, other.high)))
-        )
+        if other is self or self.low.shape != other.low.shape:
+            return other is self
+        pairs = (self.low, other.low), (self.high, other.high)
+        return all(a.tobytes() == b.tobytes() or self._near(a, b).all() for a, b in pairs)
 
     def select(self, index: Array) -> "Bins":
         """The bins at `index`."""
@@ -164,7 +164,7 @@ class Bins(Record):
             near: Array = (own == other) | (np.abs(own - other) <= slack)
         return near
 
-    @cached_property
+    @lazy
     def _lookup(self) -> tuple[tuple[Array, ...], Array]:
         """The grid of all the boxes' edges, and the box that owns each of its cells."""
         lines = tuple(map(np.unique, np.concatenate([self.low, self.high]).T))

@@ -1,7 +1,6 @@
 """A covariance that keeps its structure: diagonal or dense, plus low rank."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from pertinent.core import whitening
 from pertinent.core.arrays import Array, apply, correlation
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.core.whitening import Whitener, joined, times, transposed
 
 MOST_DENSE = 30_000
@@ -19,7 +19,8 @@ class Covariance:
     """``diag(variance) + matrix + shiftsᵀ shifts``; `numpy.asarray` makes it dense.
 
     The parts are ``(..., n)``, ``(..., n, n)`` and ``(..., k, n)``, and any may be absent. Leading
-    axes are a batch. Directions without variance are left out of `solve`, `chi2` and `rank`.
+    axes are a batch, and `size` is n. Directions without variance are left out of `solve`, `chi2`
+    and `rank`.
     """
 
     def __init__(
@@ -30,6 +31,9 @@ class Covariance:
     ) -> None:
         self.variance, self.shifts = variance, shifts
         self._matrix = matrix
+        part = variance if variance is not None else matrix if matrix is not None else shifts
+        assert part is not None
+        self.size: int = part.shape[-1]
         # Where these are set, they spare a factorisation: the same covariance without shifts,
         # and the covariance and scale from which `scaled` made this one.
         self._base: Covariance | None = None
@@ -70,20 +74,13 @@ class Covariance:
         """Whether there is nothing but shifts."""
         return self.variance is None and self._matrix is None
 
-    @cached_property
+    @lazy
     def matrix(self) -> Array | None:
         """The dense part."""
         if self._unit is None or self._matrix is None:
             return self._matrix
         scale = self._unit[1]
         return np.asarray(self._matrix * scale[..., :, None] * scale[..., None, :])
-
-    @property
-    def size(self) -> int:
-        """The number of bins."""
-        return int(
-            next(p for p in (self.variance, self._matrix, self.shifts) if p is not None).shape[-1]
-        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -176,7 +173,7 @@ class Covariance:
             None if shifts is None else apply(transposed(shifts), apply(shifts, vectors)),
         ]))  # fmt: skip
 
-    @cached_property
+    @lazy
     def whitener(self) -> Whitener:
         """The factorisation behind `whiten`, `solve`, `chi2` and `rank`."""
         if self.shifts is not None:
@@ -230,7 +227,7 @@ class Covariance:
             draws += apply(transposed(self.shifts), pulls)
         return draws
 
-    @cached_property
+    @lazy
     def _root(self) -> Array:
         if self._unit is not None:
             return np.asarray(self._unit[1][..., :, None] * self._unit[0]._root)

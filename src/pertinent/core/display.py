@@ -8,6 +8,7 @@ from html import escape
 from pertinent.core.findings import Finding
 
 _MOST_ROWS = 40
+_MOST_UNFOLDED = 15  # a notebook folds a longer table away
 
 
 def rounded(value: float, *errors: float) -> str:
@@ -74,7 +75,14 @@ class Summary:
             f'padding-left:8px">{escape(str(finding))}</div>'
             for finding in self.findings
         )
-        return f"<div><b>{escape(self.title)}</b>{lines}<table>{rows}</table>{findings}</div>"
+        table = f'<table style="margin-left:0">{rows}</table>' if rows else ""
+        if len(self.rows) > _MOST_UNFOLDED:
+            table = f"<details><summary>table</summary>{table}</details>"
+        # Without these classes, a name with a dollar sign would be typeset.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self.title)}</b>'
+            f"{lines}{table}{findings}</div>"
+        )
 
 
 class Displayed:

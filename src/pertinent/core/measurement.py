@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from pertinent.core.display import Displayed, Summary, rounded
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding
 from pertinent.core.histograms import contents
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 from pertinent.core.smearing import Domain, Smearing
 from pertinent.core.sources import Merge, Poisson, Prediction, Source
@@ -112,7 +112,7 @@ class Measurement(Displayed, Record):
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
+    @lazy
     def errors(self) -> Array:
         """The total standard deviation of each value, with sources evaluated at the data."""
         return frozen(np.sqrt(np.maximum(self.covariance().diagonal(), 0)))
@@ -131,7 +131,7 @@ class Measurement(Displayed, Record):
             return self.smearing.domain
         return Domain(len(self), self.columns, self.bins, self.density)
 
-    @cached_property
+    @lazy
     def _evaluator(self) -> Uncertainty:
         return Uncertainty(self.uncertainty, self.values)
 
@@ -230,7 +230,9 @@ class Measurement(Displayed, Record):
         if self.density:
             return self
         merge = Merge(np.arange(len(self)), 1 / self._volumes("divided by"), len(self))
-        return self._merged(merge, x=self.x, bins=self.bins, density=True)
+        assert self.bins is not None
+        unit = self.unit and f"{self.unit} per unit {' '.join(self.bins.names)}"
+        return self._merged(merge, x=self.x, bins=self.bins, density=True, unit=unit)
 
     def integral(self, weights: ArrayLike | None = None) -> Self:
         """The sum of the bins' contents, each times its weight; ``(k, n)`` weights give k sums."""
@@ -316,9 +318,8 @@ class Measurement(Displayed, Record):
         return f"{index}: {place}" if place else str(index)
 
     def summary(self) -> Summary:
-        title = (
-            f"{type(self).__name__}{f' {self.name!r}' if self.name else ''} of {len(self)} values"
-        )
+        count = f"{len(self)} value{'s' * (len(self) > 1)}"
+        title = f"{type(self).__name__}{f' {self.name!r}' if self.name else ''} of {count}"
         lines = [f"sources: {', '.join(self.uncertainty)}"]
         if self.smearing is not None:
             lines.append(f"smeared from {self.domain.size} true values")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ from pertinent.core.arrays import Array, divide, frozen, numbers, require
 from pertinent.core.covariance import Covariance, square_root
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.matrices import checked_correlation, checked_covariance
 from pertinent.core.records import Record
 
@@ -157,7 +157,7 @@ class Poisson(Source):
         empty = (values == 0) & (variances == 0)
         return cls(np.where(empty, typical, scale), np.where(cancelled, variances - positive**2, 0))
 
-    @cached_property
+    @lazy
     def plain(self) -> bool:
         """Whether these are unweighted counts."""
         return bool(np.all(self.scale == 1) and not self.constant.any())
@@ -208,8 +208,9 @@ class Matrix(Source):
         """A matrix that we computed ourselves, and need not check."""
         return cls.assemble(matrix=frozen(matrix), relative=relative, asymmetry=0.0)
 
-    @cached_property
+    @lazy
     def unit(self) -> Covariance:
+        """The matrix, ready to be solved; if it is relative, that at a prediction of one."""
         return Covariance(matrix=self.matrix)
 
     @property
@@ -295,7 +296,7 @@ class Shared(Source):
             return "other"
         return "proportional" if self.relative else "fixed"
 
-    @cached_property
+    @lazy
     def mixing(self) -> Array | None:
         """The matrix that makes the k correlated parameters from k independent ones."""
         return None if self.correlation is None else square_root(self.correlation)

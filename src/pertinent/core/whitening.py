@@ -5,11 +5,11 @@ variance is whitened to zero, so shapes do not depend on the rank.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from pertinent.core.arrays import Array, divide
+from pertinent.core.lazy import lazy
 
 _EPSILON = float(np.finfo(float).eps)
 _GRAM_LIMIT = 1e8  # above this, squaring the shifts would cost the weak ones their digits
@@ -62,7 +62,7 @@ class Diagonal(Whitener):
     def __init__(self, variance: Array) -> None:
         self.weights = 1 / variance if variance.all() else divide(1.0, variance)
 
-    @cached_property
+    @lazy
     def _roots(self) -> Array:
         return np.asarray(np.sqrt(self.weights))[..., None, :]
 

@@ -92,17 +92,23 @@ def pulls(problem: Problem, theta: Array, covariance: Array) -> dict[str, tuple[
 def shares(problem: Problem, theta: Array, covariance: Array) -> dict[str, dict[str, float]]:
     """The error that each source, and the priors, would give each parameter on its own."""
     variances: dict[str, Array] = {}
-    for whitener, _, slopes, pieces in _solved(problem, theta):
-        gain = covariance @ whitener.adjoint(whitener.whiten(slopes))[0]
+    each = list(_solved(problem, theta))
+    from_priors = sum(term.local(theta).information[0] for term in problem.priors)
+    noisy = any(model.has_statistics for model in problem.setup.models)
+    inverse = covariance
+    if noisy:
+        # The quoted covariance is wider than this by the templates' own statistics.
+        total = from_priors + sum(one.whitener.gram(one.slopes)[0] for one in each)
+        inverse = Covariance(matrix=np.asarray(total)).solve(np.eye(len(covariance)))
+    for whitener, _, slopes, pieces in each:
+        gain = inverse @ whitener.adjoint(whitener.whiten(slopes))[0]
         for label, _, own, span in pieces:
             variances[label] = own.mapped(gain[:, span]).diagonal().reshape(-1)
     if problem.priors:
-        information = sum(term.local(theta).information[0] for term in problem.priors)
-        variances["prior"] = np.diagonal(covariance @ information @ covariance)
-    rest = covariance.diagonal() - sum(variances.values())
-    if any(model.has_statistics for model in problem.setup.models):
-        variances["templates"] = rest
+        variances["prior"] = np.diagonal(inverse @ np.asarray(from_priors) @ inverse)
+    if noisy:
+        variances["templates"] = covariance.diagonal() - sum(variances.values())
     return {
-        name: {label: float(np.sqrt(max(each[index], 0))) for label, each in variances.items()}
+        name: {label: float(np.sqrt(max(own[index], 0))) for label, own in variances.items()}
         for index, name in enumerate(problem.free)
     }

@@ -69,11 +69,15 @@ class CrossValidation(Displayed, Record):
     def p_value(self) -> float | None:
         """The probability of a worse sum.
 
-        The folds share their training data. That makes the sum scatter as that of an ordinary fit
-        does, with the parameters' degrees of freedom taken off, though its mean is `ndf`.
+        The K folds share their training data, which adds 2 p K / (K − 1) to the sum's variance
+        for p parameters. It is tested as the scaled χ² variable that has its mean and variance.
         """
-        effective = self.ndf - len(self.names)
-        return chi2_p_value(self.chi2 * effective / self.ndf, effective) if effective > 0 else None
+        if self.ndf <= 0:
+            return None
+        count = len(self.folds)
+        shared = len(self.names) * count / (count - 1) if count > 1 else 0.0
+        scale = 1 + shared / self.ndf
+        return chi2_p_value(self.chi2 / scale, self.ndf / scale)
 
     def summary(self) -> Summary:
         rows = [

@@ -83,6 +83,11 @@ def quantities(values: Mapping[str, float], covariance: Array, given: Any) -> Me
                 raise unknown("parameter", name, names)
         point = np.array([[values[name] for name in predictor.parameters]])
         value, slope = predictor.linearise(point, np.arange(point.size))
+        if not np.isfinite(value.item() + slope.sum()):
+            raise InputError(
+                f"The quantity {getattr(quantity, '__name__', quantity)!r}, or its slope, is not "
+                "finite at the fitted values. Check it for a division by zero."
+            )
         results[column] = value.item()
         slopes[[names.index(name) for name in predictor.parameters], column] = slope.reshape(-1)
     label = (

@@ -105,7 +105,10 @@ class FitExperiment:
         if count == 1 or self.covariance != "recovered":
             try:
                 return self._fitted(batches, centres, rng)
-            except Exception as error:  # noqa: BLE001 - it is counted, and the rest go on
+            except Exception as error:
+                ours = not any(model.calls_python for model in self.problem.setup.models)
+                if ours and not isinstance(error, FitError | InputError | np.linalg.LinAlgError):
+                    raise
                 if count == 1:
                     blank = np.full((1, len(self.names)), np.nan)
                     misses = (

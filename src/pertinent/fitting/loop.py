@@ -20,6 +20,7 @@ from pertinent.fitting.terms import Local, Term
 
 MOST_ITERATIONS = 1000
 # Squared lengths of a step, in standard deviations.
+_FAR = 100.0  # no parameter needs holding back nearer than this
 _SHORT = 1e-4  # differences of positions are mostly rounding below this
 _STALLED = 1e-4  # if no step helps any more, this near is near enough
 _OK, _SINGULAR = Status.OK.value, Status.SINGULAR.value
@@ -103,16 +104,17 @@ class _Search:
         self.broken = ~self.point.finite()
         if self.broken.any():
             self.point.information = np.nan_to_num(self.point.information, posinf=0.0, neginf=0.0)
-        self.metric = self.caution = self.last_step = self.last_newton = np.zeros(start.shape)
-        self.last_score = self.point.score
+        self.metric = self.sizes = self.last_step = self.last_newton = np.zeros(start.shape)
+        self.last_score, self.caution = self.point.score, np.zeros(len(start))
         self.radius = self.last_distance = np.full(len(start), np.inf)
         self.stalled = self.smooth = self.slow = np.zeros(len(start), dtype=bool)
-        if not all(term.linear for term in terms):
+        self.linear = all(term.linear for term in terms)
+        if not self.linear:
             # A first step that is longer than the start itself can land on a plateau, and so can
             # one that multiplies a parameter which has little effect where it starts.
             reach = np.sqrt(np.vecdot(start**2, self.point.information.diagonal(0, 1, 2)))
             self.radius = np.where(reach > 1, reach + 3, np.inf)
-            self.caution = divide(0.3 * reach[:, None], np.abs(start))
+            self.caution = 0.3 * reach
 
     def keep(self, rows: Array) -> None:
         self.terms, self.point = [term.take(rows) for term in self.terms], self.point.take(rows)
@@ -165,12 +167,19 @@ class _Search:
         """Try a step within the trust region, and keep it if it gains."""
         old, step = self.point, self.hastened(newton, distance, held)
         self.metric = np.maximum(self.metric, np.sqrt(old.information.diagonal(0, 1, 2)))
-        # Caution alone never holds a parameter to less than a tenth of its size.
-        loosest = 10 * self.radius[:, None] / np.abs(old.theta)
-        metric = np.maximum(self.metric, np.fmin(self.caution, loosest))
-        self.caution = self.caution * 0.9
-        limited = _length(step * metric) > self.radius
-        if limited.any():
+        metric = self.metric
+        if distance.max() > _FAR:
+            # Caution alone never holds a parameter to less than a tenth of its size.
+            self.sizes = np.maximum(self.sizes, np.abs(old.theta))
+            caution = np.minimum(self.caution, 10 * self.radius) * (distance > _FAR)
+            metric = np.maximum(metric, divide(caution[:, None], self.sizes))
+            self.caution = self.caution * 0.9
+        excess = _length(step * metric) / self.radius
+        limited = excess > 1
+        if limited.any() and self.linear:
+            # Only the weights can be wrong, so the direction is good and the length is not.
+            step /= np.maximum(excess, 1)[:, None]
+        elif limited.any():
             rows = np.flatnonzero(limited)
             free = metric if held is None else metric * ~held
             step[rows] = damped(
@@ -215,7 +224,9 @@ def _judged(old: _Point, new: _Point) -> tuple[Array, Array]:
         # A prediction that runs far ahead of its linear forecast would pass for a gain.
         honest = np.where(pulled < 5 * pull, pulled + np.vecdot(path, new.force), -1.0)
         gain = np.where(size > _SHORT, honest, gain)
-    return size, np.where(new.finite(), gain / (np.abs(2 * pull - size) + 1e-300), -1.0)
+    # The rule can miss a wall, such as that of negative counts, which the step went through.
+    sound = new.finite() & (new.chi2 < 1e4 * (old.chi2 + 1))
+    return size, np.where(sound, gain / (np.abs(2 * pull - size) + 1e-300), -1.0)
 
 
 def solve(

@@ -69,16 +69,21 @@ def minimise(
     linear = all(predictor.linear for predictor in problem.predictors)
     moves = any(term.moves for term in problem.data_terms())
     if linear:
-        return _polished(
-            problem, Rough(problem).near(theta, bool(guessed.any())) if moves else theta
-        )
+        # Templates bring a start that is near already.
+        near = not start and all(model.is_template for model in problem.setup.models)
+        if moves and not near:
+            theta = Rough(problem).near(theta, bool(guessed.any()))
+        return _polished(problem, theta)
     rough = Rough(problem) if moves or guessed.any() or starts else None
     everything = np.ones(theta.size, dtype=bool)
     if rough is not None and (guessed.any() or starts):
         open_ = everything if starts and starts > 1 else guessed
         found = rough.search(theta, open_, starts or _DEFAULT_STARTS, np.random.default_rng(rng))
         theta = np.concatenate([theta, found]) if open_ is everything else found
-    first = _revived(_best_of(problem, rough.near(theta) if rough and moves else theta), theta[:1])
+    first = _revived(
+        _best_of(problem, rough.near(theta, bool(guessed.any())) if rough and moves else theta),
+        theta[:1],
+    )
     # Among many parameters, random starts are dear and find nothing.
     rescues = min(_RESCUE_STARTS, 500 // theta.shape[1] ** 2)
     if first.status == Status.OK or starts == 1 or not rescues:
@@ -103,7 +108,7 @@ def minimise(
 
 def _revived(best: Minimum, start: Array) -> Minimum:
     """A peak that wandered off and died early on gets another chance, now that the rest fits."""
-    if best.status != Status.OK:
+    if best.status != Status.OK or not best.problem.bounds:
         return best
     theta, problem = best.solution.theta, best.problem
     idle = best.solution.errors == 0
@@ -111,7 +116,7 @@ def _revived(best: Minimum, start: Array) -> Minimum:
         return best
     dead = idle | (theta == problem.low) | (theta == problem.high)
     trial = solve(best.terms, np.where(dead, start, theta), problem.bounds, 0.3, 100).theta
-    if _deviances(best.terms, np.concatenate([theta, trial]))[1] > -1:
+    if _deviances(best.terms, np.concatenate([theta, trial]))[1] > -0.1:
         return best
     other = _polished(problem, trial)._replace(findings=best.findings)
     return _revived(other, start) if other.status == Status.OK else best

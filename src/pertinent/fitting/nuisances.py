@@ -111,7 +111,7 @@ def _labels(term: DataTerm, number: int, index: int) -> list[str]:
 
 
 def _widened(placement: Placement, count: int) -> Placement:
-    return placement._replace(count=count, direct=False)
+    return placement._replace(size=count, direct=False)
 
 
 def _shifted(part: Part, names: Sequence[str], everything: Sequence[str]) -> Part:

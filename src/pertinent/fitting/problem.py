@@ -3,14 +3,16 @@
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from pertinent.core.arrays import Array
 from pertinent.core.batch import Batch, Uncertainty
+from pertinent.core.lazy import lazy
+from pertinent.core.measurement import Measurement
 from pertinent.core.smearing import Smearing
-from pertinent.core.sources import Poisson, Shared
+from pertinent.core.sources import Poisson, Shared, Source
+from pertinent.core.weighted import steadied
 from pertinent.fitting.loop import Solution
 from pertinent.fitting.setup import Setup
 from pertinent.fitting.steps import invert
@@ -21,6 +23,13 @@ from pertinent.models.base import Predictor
 def parameter_names(predictors: Iterable[Predictor]) -> tuple[str, ...]:
     """All parameters, in the order in which the models first name them."""
     return tuple(dict.fromkeys(name for predictor in predictors for name in predictor.parameters))
+
+
+def _steadied(data: Measurement) -> dict[str, Source]:
+    """The sources of weighted counts whose scales hold the noise of their own weights."""
+    weighted = {n: s for n, s in data.uncertainty.items() if isinstance(s, Poisson) and not s.plain}
+    steady = {name: steadied(source, data.values, data.bins) for name, source in weighted.items()}
+    return {name: source for name, source in steady.items() if source is not weighted[name]}
 
 
 class Problem:
@@ -37,7 +46,8 @@ class Problem:
         self.measurements = []
         shared = list(setup.shared)
         for data, model in zip(setup.datasets, setup.models, strict=True):
-            own = model.own_sources(data, setup.models)
+            own = {} if self.published else _steadied(data)
+            own |= model.own_sources(data, setup.models)
             self.measurements.append(data.with_sources(own) if own else data)
             if len(setup.models) > 1:
                 shared += model.common_sources(setup.models)
@@ -68,7 +78,7 @@ class Problem:
             [part.predictor.refined(part.placement.gather(theta)[0]) for part in self.parts]
         )
 
-    @cached_property
+    @lazy
     def parts(self) -> list[Part]:
         """Each data set, as a batch of one, with its model."""
         return [
@@ -76,7 +86,7 @@ class Problem:
             for data, predictor in zip(self.measurements, self.predictors, strict=True)
         ]
 
-    @cached_property
+    @lazy
     def groups(self) -> list[list[int]]:
         """The data sets that hang together through shared sources, and each other one alone."""
         sources = [data.uncertainty for data in self.measurements]
@@ -94,7 +104,7 @@ class Problem:
             [parts[index] for index in group], self.shared if len(group) > 1 else (), published
         )
 
-    @cached_property
+    @lazy
     def _own_terms(self) -> list[DataTerm]:
         return self.data_terms(self.parts)
 

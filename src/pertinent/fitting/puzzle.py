@@ -171,7 +171,7 @@ def _outside(minimum: Minimum, solved: Solver | None = None) -> list[Finding]:
                 f"{listed(map(repr, absolute))} are fractions of the measured values, which these "
                 "data cannot tell. If they are, declare them relative: Matrix(covariance / "
                 "np.outer(values, values), relative=True), or Shared(shifts / values, "
-                "relative=True)."
+                "relative=True). In `read` or an analysis file, say proportional = true."
             )
             if data.values.all():
                 recoveries: list[Recovery | None] = [None] * len(problem.parts)

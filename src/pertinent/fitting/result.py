@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from pertinent.core.arrays import Array, correlation, frozen
 from pertinent.core.display import Displayed, Summary, goodness, rounded
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
 from pertinent.core.statistics import ONE_SIGMA
@@ -52,7 +52,7 @@ class Fit(Displayed, Record):
         covariance = np.zeros((len(problem.names),) * 2)
         covariance[placement.own[:, None], placement.own] = solution.covariance[0]
         errors = np.sqrt(covariance.diagonal())
-        errors[placement.own[solution.lost[0] | (solution.errors[0] == 0)]] = np.inf
+        errors[placement.own[solution.lost[0] | (errors[placement.own] == 0)]] = np.inf
         predictions = [part.predict(solution.theta) for part in problem.parts]
         result = cls(
             values=dict(
@@ -113,21 +113,21 @@ class Fit(Displayed, Record):
         """The parameters' correlation matrix."""
         return correlation(self.covariance)
 
-    @cached_property
+    @lazy
     def p_value(self) -> float | None:
         """The probability of a worse χ², or None when ndf is zero."""
         from pertinent.fitting.goodness import p_value
 
         return p_value(self)
 
-    @cached_property
+    @lazy
     def fractions(self) -> Any:
         """For templates, each class's share of the total yield, with their covariance."""
         from pertinent.fitting.template_fractions import fractions
 
         return fractions(self)
 
-    @cached_property
+    @lazy
     def problem(self) -> Problem:
         """The models bound to their data, for studies that repeat or vary the fit."""
         pairs = zip(self.models, self.datasets, strict=True)
@@ -183,7 +183,7 @@ class Fit(Displayed, Record):
             raise InputError(f"The parameter {name!r} has no effect here, so it has no interval.")
         return self.free.index(name)
 
-    @cached_property
+    @lazy
     def _profile(self) -> profile.Profile:
         return profile.Profile.of(self.repeatable(), self.theta)
 
@@ -207,12 +207,12 @@ class Fit(Displayed, Record):
         """The rise of the deviance, Δχ², at each of `values` of one parameter."""
         return profile.scan(self._profile, self._index(name), values)
 
-    @cached_property
+    @lazy
     def pulls(self) -> Mapping[str, tuple[float, float]]:
         """How many standard deviations the fit moved each shift, and the error that is left."""
         return budget.pulls(self.problem, self.theta, self.free_covariance)
 
-    @cached_property
+    @lazy
     def shares(self) -> Mapping[str, Mapping[str, float]]:
         """Each source's part of each error, ``shares[parameter][source]``, adding in quadrature."""
         return budget.shares(self.problem, self.theta, self.free_covariance)

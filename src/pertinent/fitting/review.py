@@ -6,7 +6,7 @@ from pertinent.core.errors import listed
 from pertinent.core.findings import Finding
 from pertinent.core.sources import Poisson, Prediction
 from pertinent.fitting.budget import dataset_label
-from pertinent.fitting.goodness import has_few_counts
+from pertinent.fitting.goodness import is_ordinary
 from pertinent.fitting.result import Fit
 from pertinent.fitting.terms import PINNED
 
@@ -55,9 +55,7 @@ def _idle(fit: Fit) -> list[Finding]:
 
 
 def _goodness(fit: Fit) -> list[Finding]:
-    # Within two standard deviations there is nothing to say, and no p-value need be computed.
-    ordinary = abs(fit.chi2 - fit.ndf) < 2 * np.sqrt(2 * abs(fit.ndf)) and not has_few_counts(fit)
-    if fit.ndf <= 0 or ordinary or fit.p_value is None:
+    if fit.ndf <= 0 or is_ordinary(fit) or fit.p_value is None:
         return []
     numbers = {"chi2": fit.chi2, "ndf": fit.ndf, "p_value": fit.p_value}
     test = f"χ² = {fit.chi2:.4g} for ndf = {fit.ndf}"
@@ -88,6 +86,8 @@ def _empty_bins(fit: Fit, index: int, where: str) -> list[Finding]:
             "Add a background to the model, or leave those bins out."
         )
         return [Finding("impossible_counts", "error", message, {"bins": impossible.tolist()})]
+    if fit.models[index].is_template and min(fit.values.values()) >= 0:
+        return []
     spread = fit.band(index=index).errors
     pinned = np.flatnonzero(
         (prediction < PINNED * counts.scale) & (spread > 1e3 * PINNED * counts.scale)

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from pertinent.core.arrays import Array, apply, divide
-from pertinent.core.batch import Batch, Uncertainty
+from pertinent.core.batch import Batch
 from pertinent.core.errors import InputError
-from pertinent.core.sources import Independent, Prediction
+from pertinent.core.measurement import Measurement
+from pertinent.core.sources import Independent, Poisson, Prediction
 from pertinent.core.whitening import transposed
 from pertinent.fitting.loop import solve
 from pertinent.fitting.problem import Problem
-from pertinent.fitting.terms import DataTerm, Term, repeated
+from pertinent.fitting.terms import DataTerm, repeated
 
 _CANDIDATES = 256
 _SEARCH_VALUES = 300_000  # predictions that a search may cost
@@ -54,7 +56,6 @@ class Rough:
         self.problem = problem
         parts = [replace(part, batch=_with_error_bars(part.batch)) for part in problem.parts]
         self.data = [DataTerm([part]) for part in parts]
-        self.terms: list[Term] = [*self.data, *problem.priors]
         self.size = sum(len(data) for data in problem.measurements)
 
     def _white(self, theta: Array, data: bool) -> Array:
@@ -75,8 +76,17 @@ class Rough:
         """θ, with its rows fitted roughly: `always`, or if they are far from the data."""
         if not always and self.chi2(theta).max() < _FAR * self.size:
             return theta
-        terms = repeated(self.terms, len(theta))
-        return solve(terms, theta, self.problem.bounds, tolerance=1.0, iterations=60).theta
+        data = self.data
+        for _ in range(5):
+            terms = repeated([*data, *self.problem.priors], len(theta))
+            theta = solve(terms, theta, self.problem.bounds, tolerance=1.0, iterations=60).theta
+            # From negative counts, the likelihood's cheapest way out is to shrink the whole model.
+            pairs = zip(data, self.problem.measurements, strict=True)
+            pinned = [_pinned(term, theta) if _has_counts(own) else term for term, own in pairs]
+            if pinned == data:
+                break
+            data = pinned
+        return theta
 
     def linear_among(self, theta: Array, wanted: Array) -> list[int]:
         """A set of the `wanted` parameters in all of which at once the model is linear."""
@@ -119,6 +129,7 @@ class Rough:
             if linear:
                 candidates = self.with_linear_solved(candidates, linear)
         # The first candidate is the plain start, which wins a tie.
+        candidates = candidates[np.sort(np.unique(candidates, axis=0, return_index=True)[1])]
         return candidates[np.argsort(self.chi2(candidates), kind="stable")[:most]]
 
     def _candidates(
@@ -149,6 +160,29 @@ class Rough:
         return np.where(open_, drawn, theta)
 
 
+def _has_counts(data: Measurement) -> bool:
+    return any(isinstance(source, Poisson) for source in data.uncertainty.values())
+
+
+def _pinned(term: DataTerm, theta: Array) -> DataTerm:
+    """The term with a far smaller error bar in the filled bin whose prediction is most negative."""
+    (part,) = term.parts
+    with np.errstate(all="ignore"):
+        lowest = np.nan_to_num(part.predict(theta[:1]).values[0]) * (part.batch.values[0] > 0)
+    if lowest.min() >= 0:
+        return term
+    bars = _bars(part.batch) / np.where(lowest == lowest.min(), 30, 1)
+    return DataTerm([replace(part, batch=_barred(part.batch, bars))])
+
+
+def _bars(batch: Batch) -> Array:
+    return cast("Independent", batch.uncertainty.sources["bars"]).sigma
+
+
+def _barred(batch: Batch, sigma: Array) -> Batch:
+    return batch.with_sources({"bars": Independent.assemble(sigma=sigma, relative=False)})
+
+
 def _with_error_bars(batch: Batch) -> Batch:
     """Uncorrelated errors at the data, with the smallest one for bins that have none there."""
     uncertainty = batch.uncertainty
@@ -162,5 +196,4 @@ def _with_error_bars(batch: Batch) -> Batch:
         # One value that fluctuated to near zero must not pin the start there.
         padded = np.concatenate([variance[1:2], variance, variance[-2:-1]])
         variance = np.maximum(variance, np.minimum(padded[:-2], padded[2:]))
-    bars = Independent.assemble(sigma=np.sqrt(variance), relative=False)
-    return replace(batch, uncertainty=Uncertainty({"bars": bars}, uncertainty.data))
+    return _barred(batch, np.sqrt(variance))

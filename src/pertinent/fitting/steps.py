@@ -24,18 +24,19 @@ class Inverse(NamedTuple):
 
 def invert(information: Array, held: Array | None, design: Design, precision: float) -> Inverse:
     """The inverse for the parameters that are not `held`; `design` gives A for some rows."""
-    scale = divide(1.0, np.sqrt(np.abs(np.diagonal(information, axis1=1, axis2=2))))
-    lost = scale == 0
+    own = np.abs(information.diagonal(0, 1, 2))
+    lost = own == 0
+    scale = np.where(lost, 0.0, own**-0.5)
     if held is not None:
         scale, lost = scale * ~held, lost & ~held
     outer = scale[:, :, None] * scale[:, None, :]
-    scaled = information * outer
-    np.einsum("bii->bi", scaled)[...] = 1 + 1e-15
+    scaled = np.multiply(information, outer, order="C")
+    scaled.reshape(len(own), -1)[:, :: own.shape[1] + 1] = 1 + 1e-15
     try:
         inverse = np.linalg.inv(scaled)
     except np.linalg.LinAlgError:
         inverse = np.full(scaled.shape, np.inf)
-    condition = np.abs(np.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
+    condition = np.abs(inverse.trace(0, 1, 2))
     if not condition.max(initial=0) < _WELL_CONDITIONED:
         rows = np.flatnonzero(~(condition < _WELL_CONDITIONED))
         white = np.nan_to_num(design(rows) * scale[rows, :, None], posinf=0.0, neginf=0.0)

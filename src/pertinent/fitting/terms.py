@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from pertinent.core.arrays import Array, apply
 from pertinent.core.batch import Batch, Uncertainty
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.core.sources import Poisson, Prediction
 from pertinent.core.whitening import Blocks, LowRank, Whitener, joined, times, transposed
 from pertinent.models.base import Predictor, Prior
@@ -137,7 +138,7 @@ class Part:
             return self.predict(theta), self._slopes
         return self._linearise(theta)
 
-    @cached_property
+    @lazy
     def _slopes(self) -> Array:
         return self._linearise(np.zeros((1, self.placement.size)))[1]
 
@@ -197,7 +198,7 @@ class DataTerm(Term):
         """The term with whatever is random in its model drawn anew for each row."""
         return self
 
-    @cached_property
+    @lazy
     def values(self) -> Array:
         """The data, end to end."""
         return _end_to_end([part.cut(part.batch.values) for part in self.parts])
@@ -228,13 +229,13 @@ class DataTerm(Term):
         """The factorised covariance."""
         return self._factorise(predictions) if self.moves else self._still
 
-    @cached_property
+    @lazy
     def _still(self) -> Whitener:
         return self._factorise(
             self.places([Prediction(p.batch.uncertainty.data) for p in self.parts])
         )
 
-    @cached_property
+    @lazy
     def _split(self) -> list[Uncertainty]:
         """Each part's uncertainty without the shared sources."""
         wholes = [part.batch.uncertainty for part in self.parts]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from pertinent.core.arrays import Array, frozen, numbers, require
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.matrices import checked_covariance
 from pertinent.core.measurement import Measurement
 from pertinent.core.records import Record
@@ -45,7 +45,7 @@ class Prior(Record):
             matrix = frozen(checked.dense())
         self._set(names=labels, centre=middle, covariance=matrix)
 
-    @cached_property
+    @lazy
     def spread(self) -> Covariance:
         """The covariance, ready to be solved."""
         return Covariance(matrix=self.covariance)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,89 +28,119 @@ def over(domain: Domain, used: Collection[str], make: Maker) -> Predictor:
         return make(domain.columns, domain.size)
     remedy = "A model cannot be integrated to infinity: give that bin a far, finite edge."
     require(np.isfinite(bins.volumes), bins.volumes, "the bin widths", remedy)
-    return Integrated(domain, make, bins.low, bins.high, np.arange(domain.size))
+    # Most models are nearly straight across one of very many bins; `refined` makes sure.
+    across = domain.size ** (1 / bins.ndim)
+    order = min(2 if across > 1000 else 3 if across > 100 else 6, _highest_order(bins.ndim))
+    return Integrated(domain, make, _Cells(bins.low, bins.high, np.arange(domain.size), order))
+
+
+def _highest_order(dimensions: int) -> int:
+    return {1: 6, 2: 4, 3: 3}.get(dimensions, 2)
 
 
 @cache
-def _rule(dimensions: int) -> tuple[Array, Array]:
+def _rule(dimensions: int, order: int) -> tuple[Array, Array]:
     """Nodes in the unit cube, and their weights."""
-    nodes, weights = np.polynomial.legendre.leggauss({1: 6, 2: 4, 3: 3}.get(dimensions, 2))
+    nodes, weights = np.polynomial.legendre.leggauss(order)
     picks = np.array(list(itertools.product(range(len(nodes)), repeat=dimensions)))
     return (nodes[picks] + 1) / 2, np.prod(weights[picks] / 2, axis=1)
 
 
-class Integrated(Predictor):
-    """The integral or average over each bin. Cell i spans `low` to `high` in bin `owner[i]`."""
+class _Cells(NamedTuple):
+    """Cell i spans `low` to `high` in bin `owner[i]`, with `order` nodes along each axis."""
 
-    def __init__(self, domain: Domain, make: Maker, low: Array, high: Array, owner: Array) -> None:
+    low: Array
+    high: Array
+    owner: Array
+    order: int
+
+    def halved(self, chosen: Array) -> "_Cells":
+        """Each chosen cell cut in two along every axis, in place."""
+        dimensions = self.low.shape[1]
+        counts = np.where(chosen, 2**dimensions, 1)
+        low, high = self.low.repeat(counts, axis=0), self.high.repeat(counts, axis=0)
+        child = np.arange(len(low)) - (np.cumsum(counts) - counts).repeat(counts)
+        upper = (child[:, None] >> np.arange(dimensions)) & 1 == 1
+        middle, cut = (low + high) / 2, chosen.repeat(counts)[:, None]
+        low, high = np.where(cut & upper, middle, low), np.where(cut & ~upper, middle, high)
+        return _Cells(low, high, self.owner.repeat(counts), self.order)
+
+
+class Integrated(Predictor):
+    """The integral or average over each bin."""
+
+    def __init__(self, domain: Domain, make: Maker, cells: _Cells) -> None:
         assert domain.bins is not None
-        self._domain, self._make = domain, make
-        self._low, self._high, self._owner = low, high, owner
-        nodes, self._weights = _rule(domain.bins.ndim)
-        places = low.T[:, :, None] + (high - low).T[:, :, None] * nodes.T[:, None, :]
-        variables = {
-            name: column[owner].repeat(len(nodes)) for name, column in domain.columns.items()
-        }
+        self._domain, self._make, self._cells = domain, make, cells
+        low, high, owner, order = cells
+        nodes, self._weights = _rule(domain.bins.ndim, order)
+        # Node by node, so that every array operation runs along the many cells.
+        places = low.T[:, None, :] + (high - low).T[:, None, :] * nodes.T[:, :, None]
+        variables = {n: np.tile(column[owner], len(nodes)) for n, column in domain.columns.items()}
         variables |= dict(zip(domain.bins.names, places.reshape(len(places), -1), strict=True))
         self._inner = make(variables, len(owner) * len(nodes))
-        self._sizes = np.prod(high - low, axis=1)
+        self._sizes = (high - low).prod(axis=1)
         if domain.density:
             self._sizes = self._sizes / domain.bins.volumes[owner]
         self.parameters, self.linear = self._inner.parameters, self._inner.linear
         self.precision = self._inner.precision
         self._error = 0.0
 
-    def _cells(self, values: Array) -> Array:
-        sums = values.reshape(-1, len(self._weights)) @ self._weights
-        return np.asarray(sums.reshape(*values.shape[:-1], len(self._owner)) * self._sizes)
+    def _in_cells(self, values: Array) -> Array:
+        by_node = values.reshape(*values.shape[:-1], len(self._weights), len(self._sizes))
+        sums: Array = self._weights @ by_node
+        sums *= self._sizes
+        return sums
 
-    def _bins(self, cells: Array) -> Array:
-        if len(self._owner) == self._domain.size:
+    def _in_bins(self, cells: Array) -> Array:
+        if len(self._sizes) == self._domain.size:
             return cells
-        return np.add.reduceat(
-            cells, self._owner.searchsorted(np.arange(self._domain.size)), axis=-1
-        )
+        firsts = self._cells.owner.searchsorted(np.arange(self._domain.size))
+        return np.add.reduceat(cells, firsts, axis=-1)
 
     def predict(self, theta: Array) -> Array:
-        return self._bins(self._cells(self._inner.predict(theta)))
+        return self._in_bins(self._in_cells(self._inner.predict(theta)))
 
     def linearise(self, theta: Array, wanted: Array) -> tuple[Array, Array]:
         values, slopes = self._inner.linearise(theta, wanted)
-        return self._bins(self._cells(values)), self._bins(self._cells(slopes))
+        return self._in_bins(self._in_cells(values)), self._in_bins(self._in_cells(slopes))
 
     def sharpened(self) -> Predictor:
-        inner = self._inner.sharpened()
-        if inner is self._inner:
+        if self._inner.sharpened() is self._inner:
             return self
-        return Integrated(self._domain, _Sharpened(self._make), self._low, self._high, self._owner)
+        return Integrated(self._domain, _Sharpened(self._make), self._cells)
 
-    def _halved(self, chosen: Array) -> "Integrated":
-        """Each chosen cell cut in two along every axis, in place."""
-        dimensions = self._low.shape[1]
-        counts = np.where(chosen, 2**dimensions, 1)
-        low, high = self._low.repeat(counts, axis=0), self._high.repeat(counts, axis=0)
-        child = np.arange(len(low)) - (np.cumsum(counts) - counts).repeat(counts)
-        upper = (child[:, None] >> np.arange(dimensions)) & 1 == 1
-        middle, cut = (low + high) / 2, chosen.repeat(counts)[:, None]
-        low, high = np.where(cut & upper, middle, low), np.where(cut & ~upper, middle, high)
-        return Integrated(self._domain, self._make, low, high, self._owner.repeat(counts))
+    def _on(self, cells: _Cells) -> "Integrated":
+        return Integrated(self._domain, self._make, cells)
+
+    def _errors(self, theta: Array) -> Array:
+        """The error in each cell, as a fraction of its bin, from a rule that is finer."""
+        cells = self._cells
+        finer = self._on(
+            cells._replace(order=cells.order + 1)
+            if cells.order < _highest_order(cells.low.shape[1])
+            else cells.halved(np.ones(len(cells.owner), dtype=bool))
+        )
+        coarse, fine = (
+            each._in_cells(each._inner.predict(theta[None]))[0] for each in (self, finer)
+        )
+        fine = fine if len(fine) == len(coarse) else fine.reshape(len(coarse), -1).sum(axis=1)
+        contents = self._in_bins(np.abs(fine))
+        return np.asarray(
+            np.abs(fine - coarse) / (contents + 1e-9 * contents.max() + 1e-300)[cells.owner]
+        )
 
     def refined(self, theta: Array) -> Predictor:
-        current, children = self, 2 ** self._low.shape[1]
+        current, dimensions = self, self._cells.low.shape[1]
+        highest = _highest_order(dimensions)
         for _ in range(_MOST_HALVINGS):
-            count = len(current._owner)
-            coarse = current._cells(current._inner.predict(theta[None]))[0]
-            finer = current._halved(np.ones(count, dtype=bool))
-            fine = finer._cells(finer._inner.predict(theta[None]))[0].reshape(count, -1).sum(axis=1)
-            contents = current._bins(np.abs(fine))
-            errors = (
-                np.abs(fine - coarse) / (contents + 1e-9 * contents.max() + 1e-300)[current._owner]
-            )
+            cells, errors = current._cells, current._errors(theta)
             poor = errors > _TOLERANCE
-            current._error = float(current._bins(errors).max())
-            if not poor.any() or count * children * len(self._weights) > _MOST_NODES:
+            current._error = float(current._in_bins(errors).max())
+            if not poor.any() or len(errors) * (2 * cells.order) ** dimensions > _MOST_NODES:
                 break
-            current = current._halved(poor)
+            low_order = cells.order < highest
+            current = self._on(cells._replace(order=highest) if low_order else cells.halved(poor))
         return current
 
     def findings(self) -> list[Finding]:
