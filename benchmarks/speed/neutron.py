@@ -1,9 +1,11 @@
 """Sign-simplicity regression and sphere unfolding, against bssunfold at its default settings. The
-two do not return the same numbers, so they agree when our error against the truth is at most 1.25
-times theirs, or when their dose is within the width of our interval. bssunfold needs minutes for
-the large surface, so it is stopped early there, and that ratio is a lower limit. The perceptrons
-make 100 epochs with the same layers. For a dose with intervals, bssunfold resamples 100 times. A
-curve of a million points is set beside curves of 10,000, to show how time and memory grow.
+two do not return the same numbers, so they agree when our error against the truth is at most
+1.25 times theirs (perceptrons: when both halve the noise; GRAVEL and MAXED: when they fold to
+the same readings; a dose: when theirs is within the width of our interval). bssunfold needs
+minutes for the large surface, so it is stopped early there, and that ratio is a lower limit. The
+perceptrons have the same layers, and on 600 groups SSR has a fixed threshold. For a dose with
+intervals, bssunfold resamples 100 times. A curve of a million points is set beside curves of
+10,000, to show how time and memory grow.
 """
 
 import tempfile
@@ -104,19 +106,23 @@ def _surfaces(rng):
 def _perceptrons(rng):
     from bssunfold import core
 
-    for n in (100, 1000):
+    for n, epochs in (100, 1000), (1000, 100):
         x, y, truth = _sine(rng, n)
         X = x[:, None]
 
-        def ours(X=X, y=y):
-            return ssr.perceptron(X, y, criterion="ps", epochs=100, rng=0).predict(X)
+        def ours(X=X, y=y, epochs=epochs):
+            return ssr.perceptron(X, y, criterion="ps", epochs=epochs, rng=0).predict(X)
 
-        def theirs(X=X, y=y):
-            return np.ravel(core.ssrmlp_predict(X, core.ssrmlp_train(X, y, max_iter=100, rng=0)))
+        def theirs(X=X, y=y, epochs=epochs):
+            model = core.ssrmlp_train(X, y, max_iter=epochs, rng=0)
+            return np.ravel(core.ssrmlp_predict(X, model))
 
-        yield Race(
-            "SSR perceptron", f"{n:,} samples", ours, "bssunfold", theirs, _no_worse(truth), 20
-        )
+        def agree(*answers, truth=truth):
+            # Two random trainings differ by more than a quarter, so both must halve the noise.
+            return all(np.std(answer - truth) < 0.5 for answer in answers)
+
+        size = f"{n:,} samples, {epochs:,} epochs"
+        yield Race("SSR perceptron", size, ours, "bssunfold", theirs, agree, 20)
 
 
 def _field(rng, count, groups):
@@ -128,20 +134,26 @@ def _field(rng, count, groups):
     return spheres, truth, spheres.matrix @ truth * rng.normal(1, 0.02, count)
 
 
+def _same_readings(matrix, ours, theirs):
+    """The two stop at different χ², so they agree if they fold to within 2σ on average."""
+    return np.sqrt(np.mean((matrix @ ours / (matrix @ theirs) - 1) ** 2)) < 0.04
+
+
 def _unfoldings(rng):
     from bssunfold import core
 
     # On 600 groups, bssunfold's SSR refuses fewer than 13 readings.
-    for count, groups in (10, 60), (15, 600):
+    for count, groups, threshold in (10, 60, "auto"), (15, 600, 3):
         spheres, truth, readings = _field(rng, count, groups)
         problem = spheres.matrix, readings
         flat = np.full(groups, readings.sum() / spheres.matrix.sum())
-        peers = {
-            unfolding.SSR(): (partial(core.solve_ssr, *problem, E_MeV=spheres.energies), 100),
-            unfolding.GRAVEL(): (partial(core.solve_gravel, *problem, flat), 1),
-            unfolding.MAXED(): (partial(core.solve_maxed, *problem, flat, 0.02), 1),
-        }
-        for method, (theirs, target) in peers.items():
+        their_ssr = partial(core.solve_ssr, *problem, E_MeV=spheres.energies, fn=threshold)
+        alike = partial(_same_readings, spheres.matrix)
+        for method, theirs, agree, target in (
+            (unfolding.SSR(threshold), their_ssr, _no_worse(truth), 100),
+            (unfolding.GRAVEL(), partial(core.solve_gravel, *problem, flat), alike, 1),
+            (unfolding.MAXED(), partial(core.solve_maxed, *problem, flat, 0.02), alike, 1),
+        ):
 
             def ours(method=method, spheres=spheres, readings=readings):
                 data = pt.Measurement(readings, pt.Independent(0.02, relative=True))
@@ -150,7 +162,7 @@ def _unfoldings(rng):
 
             yield Race(
                 f"{type(method).__name__} unfolding", f"{count} readings, {groups} groups", ours,
-                "bssunfold", lambda theirs=theirs: theirs()[0], _no_worse(truth), target,
+                "bssunfold", lambda theirs=theirs: theirs()[0], agree, target,
             )  # fmt: skip
 
 
@@ -169,11 +181,11 @@ def _doses(rng):
     readings = dict(zip(spheres.names, values, strict=True))
     responses = dict(zip(spheres.names, spheres.matrix, strict=True))
     detector = Detector({"E_MeV": spheres.energies, **responses})
+    resampled = partial(detector.unfold_gravel, readings, calculate_errors=True, noise_level=0.02)
     yield Race(
         "dose with intervals", "10 readings, 60 groups",
         lambda: neutron.dose(readings, spheres, relative_error=0.02), "bssunfold, GRAVEL",
-        lambda: detector.unfold_gravel(readings, calculate_errors=True, noise_level=0.02)["spectrum"],
-        _same_dose,
+        lambda: resampled()["spectrum"], _same_dose,
     )  # fmt: skip
 
 
@@ -195,9 +207,10 @@ def _commands(folder, rng):
     (folder / "dose.toml").write_text(
         '[dose]\nresponse = "response.csv"\nreadings = "readings.csv"\nrelative_error = 0.02\n'
     )
+    options = ("-o", folder / "out", "--no-report")
     yield Race(
         "`pertinent run`, a dose with intervals", "10 readings, 60 groups",
-        Command("-m", "pertinent", "run", folder / "dose.toml", "-o", folder / "out", "--no-report"),
+        Command("-m", "pertinent", "run", folder / "dose.toml", *options),
         "a script with bssunfold, GRAVEL", Command("-c", DOSE, folder),
         lambda _, theirs: _same_dose(
             pt.read(f"{folder}/out/result.json:dose"), np.fromstring(theirs, sep=" ")

@@ -22,6 +22,7 @@ def saved(tmp_path):
     [
         "Responses of our set\nEnergy (eV);2in;8in\n2000;1;1\n\n1500;1,25;0,75\n1000;1,5;0,5\n",
         "2in (cm2)\t8in (cm2)\tE [keV]\n1.5\t0.5\t1\n1.25\t0.75\t1.5\n1\t1\t2\n",
+        "E_MeV,2in,8in,Remarks\n0.001,1.5,0.5,checked\n0.0015,1.25,0.75,\n0.002,1,1,new\n",
         "# energy/MEV 2in 8in\n1e-3 1.5 0.5\n1.5e-3 1.25 0.75\n2e-3 1 1\n",
     ],
 )
@@ -68,6 +69,7 @@ def test_readings_as_users_save_them(saved, text, errors, relative):
         ("2in,8in,9in\n1,2,3\n", "Unknown detector '9in'"),
         ("sphere,rate\n2in,10\n2 in,20\n", "same detector"),
         ("sphere,rate,seconds\n2in,10,60\n8in,20,90\n", "Keep one of readings"),
+        ("sphere,counts,time (s)\n2in,10,60 s\n8in,20,90 s\n", "line 2.*'60 s'"),
         ("sphere,counts,time\n2in,10,60\n8in,20,90\n", r"'time \(s\)'"),
         ("2in,8in\n1,2\n3,4\n5,lost\n", "line 4.*'lost'"),
     ],

@@ -120,7 +120,12 @@ def _listed_field(table: Table, spectrometer: Spectrometer, known: set[str]) -> 
         spectrometer.rows(names)
     except InputError as error:
         raise InputError(f"{table.label}: {error}") from None
-    numeric = [i for i in numbered if i != naming and table.columns[i - 1].numeric]
+    # Errors or times typed as "300 s" must be refused, not taken for remarks.
+    numeric = [
+        i
+        for i, column in enumerate(table.columns, 1)
+        if i != naming and (column.numeric or _seconds(column.name) or _ERROR.match(column.name))
+    ]
     errors = [i for i in numeric if _ERROR.search(table.columns[i - 1].name)]
     errors = errors if table.named else numeric[1:]
     clocks = {i: unit for i in numeric if (unit := _seconds(table.names[i - 1]))}
@@ -165,7 +170,7 @@ def _against_energy(
     words = {name: _UNIT.sub("", name).strip(" _/()[],") for name in table.names}
     energy = [name for name, word in words.items() if not word or _ENERGY.fullmatch(word)]
     energy = energy or table.names[:1]
-    if len(energy) > 2 or len(energy) == len(table.names):
+    if len(energy) > 2 or not set(table.numeric) - set(energy):
         raise InputError(
             f"{table.label} needs one column of energies, or two of group edges, beside its "
             f"values. It has {listed(table.names)}."
@@ -178,7 +183,12 @@ def _against_energy(
             f"The unit of {energy[0]!r} in {table.label} {cause}. Put one in the header, as in "
             "'E (MeV)', or give it as the unit."
         )
-    names = [name for name in table.names if name not in energy]
+    # A column without a single digit holds remarks.
+    names = [
+        name
+        for name, column in zip(table.names, table.columns, strict=True)
+        if name not in energy and (column.numeric or re.search(r"\d", "".join(column.cells or ())))
+    ]
     if columns is not None:
         names = [table.names[i] for i in table.indices(columns)]
     edges = np.column_stack([table.column(name) for name in energy])

@@ -10,6 +10,8 @@ from pertinent.unfolding.learned_prior.method import LearnedPrior
 
 _FINE_EDGES = np.logspace(-10, 4, 14 * 20 + 1)
 _ENERGY = np.sqrt(_FINE_EDGES[1:] * _FINE_EDGES[:-1])
+_BASIS = np.array([np.ones(len(_ENERGY)), np.log(_ENERGY), -_ENERGY])
+_CHUNK = 100  # spectra that fit in the processor's cache
 _ROOM_TEMPERATURE = 2.53e-8  # MeV
 
 
@@ -53,7 +55,6 @@ def physics_shapes(
     bottom = by_kind(1e-7, between(1e-7, 1e-5), either(0.9, 1e-7, between(1e-7, 1e-5)))
     top = np.where(filtered, between(0.005, 0.3), fast * between(0.1, 1.5))
     tilt = generator.uniform(-0.2, 0.25, (count, 1)) * by_kind(0.7, 2, 1)
-    slowing = -np.expm1(-((_ENERGY / bottom) ** 2)) * _exp(tilt * np.log(_ENERGY) - _ENERGY / top)
     moderated = by_kind(
         between(0.3, 2.5), between(5, 200), either(0.88, between(0.2, 20), between(0.005, 0.2))
     )
@@ -61,14 +62,16 @@ def physics_shapes(
     leakage = either(0.85, between(0.1, 4), between(4, 40))
     line = either(0.15, between(0.1, 10) / np.maximum(moderated, 1), 0.0)
     parts = [
-        (1.0, _peak(fast, between(0.8, 2.5))),
-        (moderated, slowing),
+        (np.ones((count, 1)), _peak(fast, between(0.8, 2.5))),
         (moderated * thermal, _peak(2 * _ROOM_TEMPERATURE * between(0.4, 2), between(0.5, 2))),
         (either(0.4, leakage, 0.0), _peak(between(0.02, 0.7), between(0.7, 3))),
         (line, _peak(either(0.6, 14.1, between(2, 18)), between(15, 100))),
         (cascade * between(0.2, 2), _peak(between(35, 150), between(1.2, 6))),
     ]
-    fine = sum(weight / part.sum(axis=1, keepdims=True) * part for weight, part in parts)
+    fine = np.zeros((count, len(_ENERGY)))
+    _add(fine, moderated, np.hstack([np.zeros((count, 1)), tilt, 1 / top]), onset=bottom)
+    for weights, terms in parts:
+        _add(fine, weights, terms)
     shares = overlaps(_FINE_EDGES, bounds)
     shares[:, 0] += overlaps(_FINE_EDGES, np.array([1e-300, bounds[0]]))[:, 0]
     grouped = fine @ shares
@@ -88,13 +91,17 @@ def physics_prior(edges: ArrayLike, *, high_energy: bool = False) -> LearnedPrio
     )
 
 
-def _peak(at: Array, power: Array | float) -> Array:
-    """Eᵖ e^(−E/T) with its maximum `at`: p is 1.5 for fission, and 2 for a thermal flux."""
-    exponent = np.log(_ENERGY) - (np.log(at) - 1) - _ENERGY / at
-    exponent *= power
-    return _exp(exponent)
+def _peak(at: Array, power: Array) -> Array:
+    """The terms of Eᵖ e^(−E/T) with its maximum `at`. p is 1.5 for fission, and 2 if thermal."""
+    return np.hstack([power * (1 - np.log(at)), power, power / at])
 
 
-def _exp(exponent: Array) -> Array:
-    """In place, and with a floor, since underflow is many times slower."""
-    return np.asarray(np.exp(np.maximum(exponent, -200, out=exponent), out=exponent))
+def _add(fine: Array, weights: Array, terms: Array, onset: Array | None = None) -> None:
+    """Add to each row its weight of e^a Eᵖ e^(−E/T), whose `terms` are a, p and 1/T."""
+    present = np.flatnonzero(weights)
+    for rows in np.split(present, range(_CHUNK, len(present), _CHUNK)):
+        # The floor is there because underflow is many times slower.
+        part = np.exp(np.maximum(terms[rows] @ _BASIS, -200))
+        if onset is not None:
+            part *= -np.expm1(-((_ENERGY / onset[rows]) ** 2))
+        fine[rows] += weights[rows] / part.sum(axis=1, keepdims=True) * part
