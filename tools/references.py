@@ -13,7 +13,7 @@ A finding is something that the reader of a result must know. Every result has `
 command prints them, and the report puts them first. Each has a stable `.code`, a `.severity`, a
 `.message` that names the cause and the remedy, and its `.numbers`.
 
-| severity | what to do |
+| Severity | What to do |
 |---|---|
 | `error` | Do not use the numbers. |
 | `warning` | Look before you use them. |

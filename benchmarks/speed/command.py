@@ -58,7 +58,8 @@ matched, made = simulation["matched"], simulation["generated"]
 efficiency = matched.sum(axis=0) / made
 result = iterative_unfold(
     data, np.sqrt(data), matched / made, np.sqrt(matched) / made, efficiency,
-    np.sqrt(efficiency * (1 - efficiency) / made), prior=made / made.sum(), ts_stopping=0, max_iter=4,
+    np.sqrt(efficiency * (1 - efficiency) / made), prior=made / made.sum(),
+    ts_stopping=0, max_iter=4,
 )
 print(*result["unfolded"])
 """
