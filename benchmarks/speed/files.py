@@ -277,7 +277,7 @@ JOBS = {
     _read_matrix: (30, 300),
     _read_workbook: (100, 10_000),
     _read_sammy: (300, 10_000),
-    _read_hepdata: (10, 100, 300),
+    _read_hepdata: (10, 30, 300),
     _write_hepdata: (10, 100),
     _write_csv: (100, 100_000),
     _json: (100, 100_000),

@@ -79,7 +79,11 @@ def _weightings(measurement: Measurement) -> dict[str, Array]:
     """The ways in which a normalisation may have summed the values."""
     ways = {"sum": np.ones(len(measurement))}
     bins = measurement.bins
-    if bins is not None and np.isfinite(bins.volumes).all() and not np.allclose(bins.volumes, 1):
+    if (
+        bins is not None
+        and np.isfinite(bins.volumes).all()
+        and np.abs(bins.volumes - 1).max() > 1e-5
+    ):
         ways = {"integral": bins.volumes} | ways
     return ways
 

@@ -50,7 +50,7 @@ def assemble(files: Files, path: PathLike | None, given: Mapping[str, Any]) -> M
             return finished(loader, extended(Loader(files, home), whole, keys), keys)
     measurement = _build(loader, _with_defaults(rows.keys, given), given)
     notes = [] if rows.record is None else record_findings(rows)
-    each = references(keys.values) or [None] * (keys.values is None)
+    each = [None] if keys.values is None else references(keys.values) or []
     if len(each) == 1 and rows.record is None:
         document, inner = (home, name) if each[0] is None else loader.locate(each[0])
         assert document is not None
@@ -130,11 +130,11 @@ def _mentioned(given: Any) -> Iterator[Any]:
 
 def _rows(loader: Loader, name: str | None, given: Mapping[str, Any]) -> Item:
     """The values, with what their files store beside them."""
-    each = references(given.get("values"))
+    each = references(given["values"]) if "values" in given else None
     if "values" in given and each is None:
         return Item("values", np.atleast_1d(numbers(given["values"], "the values")))
     arrays = ("errors", "quoted", "variances", "x", "bins", "sources")
-    named = [loader.locate(r) for key in arrays for r in _mentioned(given.get(key))]
+    named = [loader.locate(r) for key in arrays if key in given for r in _mentioned(given[key])]
     items = []
     for document, inner in map(loader.locate, each) if each else [(loader.home, name)]:
         assert document is not None

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,10 +20,13 @@ MOST_ARCHIVE_MEMBERS = 20_000
 
 def checked(path: Path, most: int | None = MOST_BYTES) -> Path:
     """`path`, if it is a file that holds something and has at most `most` bytes."""
-    if not path.is_file():
-        kind = "is not a file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {kind}. Check the name and the folder.")
-    size = path.stat().st_size
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the name and the folder.") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path} is not a file. Check the name and the folder.")
+    size = status.st_size
     if not size:
         raise InputError(f"{path} is empty. Copy or export it again.")
     if most is not None:

@@ -30,13 +30,13 @@ class Files:
 
     def __init__(
         self,
-        folders: Iterable[PathLike] = (".",),
+        folders: Iterable[PathLike] = (Path(),),
         *,
         separator: str | None = None,
         decimal: str | None = None,
         header: bool | None = None,
     ) -> None:
-        self.folders = [Path(folder) for folder in folders]
+        self.folders = [f if isinstance(f, Path) else Path(f) for f in folders]
         self._dialect = Dialect(separator, decimal, header)
         self._open: dict[tuple[str, Dialect], Document] = {}
 
@@ -68,9 +68,9 @@ class Files:
         places = self.folders if folders is None else list(folders)
         for cut in [len(text), *(m.start() for m in re.finditer(":", text))]:
             for folder in places if cut else ():
-                path = folder / os.path.expanduser(text[:cut])  # noqa: PTH111
+                path = os.path.join(folder, os.path.expanduser(text[:cut]))  # noqa: PTH111, PTH118
                 if os.path.exists(path):  # noqa: PTH110 (it does not raise on overlong names)
-                    return path, text[cut + 1 :].strip() or None
+                    return Path(path), text[cut + 1 :].strip() or None
         return None
 
     def split(self, reference: PathLike) -> tuple[Path, str | None]:
@@ -120,7 +120,7 @@ class Files:
 
     def open(self, path: Path) -> Document:
         """The document at `path`. Its ending tells its format; any other is a text table."""
-        key = os.path.realpath(path), self._dialect
+        key = os.path.abspath(path), self._dialect  # noqa: PTH100 (pathlib is slow)
         if key not in self._open:
             self._open[key] = self._document(path)
         return self._open[key]

@@ -77,22 +77,26 @@ def is_error(name: str) -> bool:
     )
 
 
+@lru_cache(4096)
 def is_x_error(name: str) -> bool:
     return bool(
         re.fullmatch(r"dx|ex|sx|x(err(or)?|unc|sigma)|(err(or)?|sigma)x", "".join(words(name)))
     )
 
 
+@lru_cache(4096)
 def bare_words(name: str) -> tuple[str, ...]:
     """The words of a name, without its unit."""
     return words(split_unit(name)[0])
 
 
+@lru_cache(4096)
 def subject(error: str) -> tuple[str, ...]:
     """What a column of errors is about: ``"jes_err_up (%)"`` gives jes."""
     return tuple(w for w in bare_words(error) if w not in _SIDE_OR_FORM and not _ERROR.fullmatch(w))
 
 
+@lru_cache(4096)
 def differenced(name: str) -> str | None:
     """``"dT"``, ``"ΔT"`` and ``"delta_T"`` as ``"t"``, of which they may be the error."""
     match = re.fullmatch(r"(?:delta|d|δ|s)(.+)", plain(split_unit(name)[0]))

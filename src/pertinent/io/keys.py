@@ -25,6 +25,8 @@ class _Keys:
     @classmethod
     def of(cls, given: Mapping[str, Any], inside: str = "") -> Self:
         """The keys in `given`, checked. `inside` names the table in messages."""
+        if not given:
+            return _defaults(cls)  # type: ignore[arg-type, no-any-return]
         known = _kinds(cls)  # type: ignore[arg-type]
         where = f"In {inside}: " if inside else ""
         for key, value in given.items():
@@ -43,6 +45,11 @@ class _Keys:
 @cache
 def _kinds(keys: type) -> dict[str, Any]:
     return {field.name: (get_args(field.type) or [field.type])[0] for field in fields(keys)}
+
+
+@cache
+def _defaults(keys: type) -> Any:
+    return keys()
 
 
 def _is(value: object, kind: type) -> bool:

@@ -46,13 +46,15 @@ class Column:
     cells: Sequence[str] | None = None
     percent: bool = False
 
-    @cached_property
+    @property
     def numeric(self) -> bool:
         """Whether this is meant as a column of numbers, even if some are missing."""
-        if self.cells is None:
-            return True
+        return self.cells is None or self._mostly_numbers
+
+    @cached_property
+    def _mostly_numbers(self) -> bool:
         numbers = int(np.count_nonzero(~np.isnan(self.values)))
-        return 2 * numbers >= max(sum(map(bool, self.cells)), 1)
+        return 2 * numbers >= max(sum(map(bool, self.cells or ())), 1)
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class Table:
         index = self.index(key)
         column = self.columns[index]
         values = column.values[:rows]
-        if (gaps := np.isnan(values)).any():
+        if np.count_nonzero(gaps := np.isnan(values)):
             row = int(gaps.argmax())
             cell = "nan" if column.cells is None else column.cells[row]
             found = f"{cell[:40]!r}, which is not a number" if cell else "an empty cell"

@@ -12,7 +12,7 @@ from pertinent.core.arrays import Array
 from pertinent.io import cells
 from pertinent.io.table import Column, Table
 from pertinent.io.table_layout import Line, block_decimal, blocks, header_and_heading, tabulate
-from pertinent.io.table_text import Dialect, cut, text_lines
+from pertinent.io.table_text import UNSAID, Dialect, cut, text_lines
 
 _HEAD = 2**13
 _PIECE = 2**16
@@ -26,18 +26,18 @@ _SHEET_ERROR = re.compile(cells.SHEET_ERROR)
 def plain_table(text: str, label: str, dialect: Dialect) -> Table | None:
     """Numbers as programs print them, under lines that hold none; None for any other table."""
     first = _PLAIN_ROW.search(text, 0, text.find("\n", _HEAD) % (len(text) + 1))
-    if first is None or dialect != Dialect():
+    if first is None or dialect != UNSAID:
         return None
     separator = first[1] or " "
     if separator == "," and "." not in first[0] and first[0].count(",") == 1:
         return None  # 1,5 may be one number
     start = first.start()
     skipped = text.count("\n", 0, start)
-    above = cut(text[:start].split("\n"), label, Dialect(separator))[0] if start else []
+    above = cut(text[: start - 1].split("\n"), label, Dialect(separator))[0] if start else []
     if holds_numbers(above):
         return None
     array = _loaded(text, start, separator, float)
-    if array is None or (len(text) < _PIECE and np.isnan(array).any()):
+    if array is None or (len(text) < _PIECE and np.count_nonzero(np.isnan(array))):
         return None  # the slow way can quote the cell that is missing
     table = headed(array, above, label, _line_numbers(text, skipped, len(array)))
     lacks_last_column = above and not table.named and first[0].rstrip(" ").endswith(separator)
@@ -46,7 +46,8 @@ def plain_table(text: str, label: str, dialect: Dialect) -> Table | None:
 
 def holds_numbers(lines: Sequence[Line]) -> bool:
     """Whether any of these lines might be a row, rather than a title or a header."""
-    return any(any(map(cells.is_number, line.cells)) for line in lines if not line.comment)
+    texts = (cell for line in lines if not line.comment for cell in line.cells)
+    return any(not cell.isalpha() and cells.is_number(cell) for cell in texts)
 
 
 def headed(array: Array, above: Sequence[Line], label: str, lines: Sequence[int] | None) -> Table:

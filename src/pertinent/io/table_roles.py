@@ -25,6 +25,8 @@ def is_percent(table: Table, index: int) -> bool:
 
 def closing_blank(table: Table) -> bool:
     """Whether the last row holds nothing but the edge that closes the bins."""
+    if not math.isnan(table.columns[-1].values[-1]):
+        return False
     last = [column.values[-1] for column in table.columns if column.numeric]
     if len(table) < 3 or len(last) < 2 or not all(map(math.isnan, last[1:])):
         return False
@@ -123,8 +125,8 @@ class Roles:
 
     def _take(self, chosen: Any) -> list[int]:
         found = list(chosen)
-        gone = set(found)
-        self._free = [i for i in self._free if i not in gone]
+        if gone := set(found):
+            self._free = [i for i in self._free if i not in gone]
         return found
 
     def _column(self, index: int) -> Array:
@@ -306,8 +308,8 @@ class Roles:
     def _refuse_closing_zeros(self, values: int, errors: list[int]) -> None:
         if not errors or len(self._free) != 1 or self._rows < 3:
             return
-        spread = self._column(errors[0])
-        if self._column(values)[-1] == 0 == spread[-1] and spread[:-1].all():
+        spread = self._table.columns[errors[0]].values
+        if self._table.columns[values].values[-1] == 0 == spread[-1] and spread[:-1].all():
             column = self._table.names[self._free[0]]
             raise Unsettled(
                 f"The last row of {self._table.label} is zero with no error, so it may only close "

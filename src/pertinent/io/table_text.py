@@ -36,6 +36,9 @@ class Dialect:
             )
 
 
+UNSAID = Dialect()
+
+
 def parse_tables(text: str, label: str, dialect: Dialect) -> list[Table]:
     """The tables in `text`."""
     lines, _ = cut(text_lines(text, label), label, dialect)

@@ -84,7 +84,8 @@ class SourceBuilder:
         if errors.relative or how.relative or how.percent:
             factor = 0.01 if how.percent and not errors.relative else 1.0
             return stored.scaled(errors, factor * (how.scale or 1.0), relative=True)
-        return stored.scaled(errors, how.scale or self._keys.scale, relative=False)
+        factor = how.scale or self._keys.scale
+        return errors if factor == 1 else stored.scaled(errors, factor, relative=False)
 
     def _errors(self, given: Any, key: str, how: SourceKeys) -> dict[str, Errors]:
         """Errors in one column or several, by name."""

@@ -13,7 +13,7 @@ from pertinent.io.disk import checked, reading, within_archive
 from pertinent.io.table import Table
 from pertinent.io.table_bulk import headed, holds_numbers
 from pertinent.io.table_layout import Line, blocks, tabulate
-from pertinent.io.table_text import Dialect
+from pertinent.io.table_text import UNSAID, Dialect
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -45,11 +45,7 @@ def _tables(rows: list[list[Any]], first: int, label: str, dialect: Dialect) -> 
 
     start = next((i for i, row in enumerate(rows) if row and isinstance(row[-1], float)), len(rows))
     kinds = set(map(type, chain.from_iterable(rows[start:])))
-    if (
-        kinds == {float}
-        and dialect == Dialect()
-        and not holds_numbers(above := lines(rows[:start]))
-    ):
+    if kinds == {float} and dialect == UNSAID and not holds_numbers(above := lines(rows[:start])):
         return [
             headed(np.array(rows[start:]), above, label, range(first + start, first + len(rows)))
         ]

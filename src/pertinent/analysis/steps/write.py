@@ -24,7 +24,7 @@ class Write(Step):
         from pertinent.io import write
 
         place = PurePath(self.file)
-        if place.is_absolute() or ".." in place.parts or self.file in ("", ".", "result.json"):
+        if place.is_absolute() or ".." in place.parts or str(place) in (".", "result.json"):
             raise InputError(f"Give file a new name within the output folder, not {self.file!r}.")
         thing: Any
         if isinstance(self.of, list):
