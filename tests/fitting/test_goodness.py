@@ -20,6 +20,11 @@ def exact(rng):
     return pt.fit(data, pt.Templates({"b": FALLING, "s": PEAK}))
 
 
+def no_signal(rng):
+    data = pt.Measurement.counts(rng.poisson(30 * PEAK / PEAK.sum()))
+    return pt.fit(data, pt.Templates({"b": PEAK / PEAK.sum(), "s": FALLING}))
+
+
 def simulated(rng):
     data = pt.Measurement.counts(rng.poisson(80 * FALLING + 40 * PEAK))
     samples = {"b": rng.poisson(160 * FALLING), "s": rng.poisson(80 * PEAK)}
@@ -35,7 +40,7 @@ def shifted(rng):
     )
 
 
-@pytest.mark.parametrize("fitted", [formula, exact, simulated, shifted])
+@pytest.mark.parametrize("fitted", [formula, exact, no_signal, simulated, shifted])
 def test_p_values_are_uniform_at_low_counts(fitted):
     rng = np.random.default_rng(0)
     fits = [fitted(rng) for _ in range(200)]

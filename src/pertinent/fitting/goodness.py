@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pertinent.fitting.result import Fit
 
 _FEW = 25.0  # expected events
+_VAGUEST = 0.5
 _BLOCK = 4096
 
 
@@ -99,9 +100,13 @@ def p_value(fit: "Fit") -> float | None:
                 statistic += float(local.chi2[0])
                 normal += int(term.rank(theta).sum())
                 information += local.information[0]
-        mean, variance, third = _cumulants(counted, information, normal)
-    if not (variance > 0 and third > 0):
+        # A parameter on its bound absorbs nothing.
+        loose = (theta[0] != fit.problem.low) & (theta[0] != fit.problem.high)
+        counted = [each._replace(slopes=each.slopes[loose]) for each in counted]
+        mean, variance, third = _cumulants(counted, information[np.ix_(loose, loose)], normal)
+    if not variance > 1e-9:
         return None
+    third = max(third, 0.01 * variance**1.5)  # without upward skew, nearly normal
     ndf = 8 * variance**3 / third**2
     return chi2_p_value(ndf + (statistic - mean) * np.sqrt(2 * ndf / variance), ndf)
 
@@ -163,9 +168,11 @@ def _cumulants(counted: list[_Counts], information: Array, normal: int) -> Array
     second = dd - 2 * slope * dz + slope**2 * zz
     third = ddd - 3 * slope * ddz + 3 * slope**2 * dzz - slope**3 * zzz
     spare = normal - count + leverage.sum()
+    # The expansion fails in a bin whose prediction is less certain than its own size.
+    leverage = np.minimum(leverage, _VAGUEST * zz)
     return np.array([
         d.sum() - leverage @ bent + spare,
-        second.sum() - 2 * (leverage @ bent**2 - spare),
+        max(second.sum() - 2 * (leverage @ bent**2 - spare), (second.sum() + 2 * spare) / 4),
         third.sum() - 8 * (leverage @ bent**3 - spare),
     ])  # fmt: skip
 

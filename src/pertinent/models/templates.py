@@ -14,10 +14,11 @@ from pertinent.core.binning import Bins, as_bins
 from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, listed, unknown
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.smearing import Domain
 from pertinent.core.sources import Merge, Poisson, Shared
-from pertinent.core.weighted import ranks
+from pertinent.core.weighted import ranks, steadied
 from pertinent.models.base import Model, Prior
 from pertinent.models.templates_density import smoothed
 from pertinent.models.templates_input import Sample, filled, sample_of
@@ -175,6 +176,18 @@ class Templates(Displayed, Model):
         with np.errstate(divide="ignore"):
             return np.asarray(self.contents.sum(axis=1) ** 2 / self.variances.sum(axis=1))
 
+    @lazy
+    def _steady(self) -> Array:
+        """The variances, freed from the noise of each bin's own weights."""
+        if not self.calibrated or "weighted" not in self.origins:
+            return self.variances
+        rows = []
+        for contents, variances in zip(self.contents, self.variances, strict=True):
+            given = Poisson.weighted(contents, variances)
+            source = steadied(given, contents, self.bins)
+            rows.append(variances if source is given else source.scale * contents + source.constant)
+        return np.array(rows)
+
     def describe(self) -> str:
         how = {"joint": "", "marginals": " (product of marginals)", "copula": " (Gaussian copula)"}
         return f"templates {listed(self.names)}{how[self.density]}"
@@ -182,7 +195,7 @@ class Templates(Displayed, Model):
     def bind(self, domain: Domain) -> TemplatePredictor:
         merged = partial(_merged, self._merge(domain), domain.size)
         if self.density == "joint":
-            contents, variances = merged(self.contents)[None], merged(self.variances)[None]
+            contents, variances = merged(self.contents)[None], merged(self._steady)[None]
         else:
             contents = merged(self.shapes)[None]
             variances = np.zeros(contents.shape)
