@@ -281,3 +281,23 @@ def test_numpy_reads_a_table_as_the_slow_way_does(seed):
     quick = plain_table(text, "t", Dialect()) or slow
     assert quick.names == slow.names
     np.testing.assert_array_equal(quick.numbers(), slow.numbers())
+
+
+def test_a_total_error_keeps_what_its_parts_lack(saved):
+    path = saved("x,y,stat,total\n1,50,3,5\n2,60,6,10\n")
+    assert pt.read(path).covariance(sources="rest").diagonal().tolist() == [16, 64]
+    for sources in ({"rest": {"shared": True}}, {"syst": {"covariance": np.diag([16, 64])}}):
+        assert pt.read(path, sources=sources).errors == pytest.approx([5, 10])
+
+
+def test_an_error_that_is_the_sum_of_the_others_counts_once(saved):
+    data = pt.read(saved("x,y,error,stat,syst\n1,50,5,3,4\n2,60,10,6,8\n"))
+    assert data.errors.tolist() == data.quoted.tolist() == [5, 10]
+
+
+def test_a_file_above_the_limit_is_refused_unread(saved):
+    with (path := saved("1 2 3\n")).open("r+b") as file:
+        file.truncate(2**31 + 1)
+    with pytest.raises(pt.InputError, match="limit is 2,048 MiB"):
+        pt.read(path)
+    path.unlink()

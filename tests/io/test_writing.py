@@ -182,3 +182,13 @@ def test_to_hist():
     np.testing.assert_array_equal(histogram.values().ravel(), data.values)
     np.testing.assert_allclose(histogram.variances().ravel(), data.errors**2)
     assert histogram.axes["q"].edges.tolist() == [0, 2, 5]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_source_called_total_is_not_taken_for_the_sum(tmp_path, name):
+    data = pt.Measurement([1.0, 2], 0.3).with_sources({"norm": pt.Shared(0.4)})
+    pt.write(data, tmp_path / name)
+    back = pt.read(tmp_path / name)
+    assert list(back.uncertainty) == ["total", "norm"] and back.errors == pytest.approx(0.5)
+    if name != "a.json":
+        assert pt.read(tmp_path / name, scale=2).errors == pytest.approx(1)

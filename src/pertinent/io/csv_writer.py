@@ -30,12 +30,14 @@ def write_csv(data: Measurement, path: Path) -> None:
         ("error", data.errors),
     ]
     columns += [(f"true contents [{side} limit]", c) for side, c in true_limits(data).items()]
-    for part in parts(data):
+    each = parts(data)
+    for part in each:
         columns += _spread(part.label, "relative " * part.relative + part.kind, part.numbers)
     if data.smearing is not None:
         columns += _spread("matrix", "smearing", data.smearing.matrix)
         columns += [("smearing [offset]", data.smearing.offset)] * bool(data.smearing.offset.any())
     whole = data.smearing is None and all(map(is_plain, data.uncertainty.values()))
+    whole = whole and [_as_text(part.label) for part in each] == list(data.uncertainty)
     with atomic(path) as scratch:
         with scratch.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")

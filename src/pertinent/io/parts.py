@@ -9,6 +9,8 @@ from pertinent.core.arrays import Array, divide, require
 from pertinent.core.errors import InputError
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Independent, Matrix, Prediction, Shared, Source
+from pertinent.io.document import UNLABELLED
+from pertinent.io.stored_errors import is_total
 
 
 class Part(NamedTuple):
@@ -29,7 +31,9 @@ def parts(measurement: Measurement) -> list[Part]:
     """The sources, with distinct labels. Those that are not plain are evaluated at the data."""
     found: dict[str, Part] = {}
     for name, source in measurement.uncertainty.items():
-        for part in _parts(name, source, measurement.values):
+        # Beside other errors, any reader would take one that is called total for their sum.
+        is_part = len(measurement.uncertainty) > 1 and (is_total(name) or name == UNLABELLED)
+        for part in _parts("main" if is_part else name, source, measurement.values):
             label = part.label
             while label in found:
                 label += "'"

@@ -14,7 +14,7 @@ from pertinent.io.document import UNLABELLED, Errors
 _TOTAL = re.compile(r"tot(al)?([ _,-]*(unc\w*|err\w*))?\.?|stat\.? ?[+⊕] ?syst?\.?", re.IGNORECASE)
 _INDEPENDENT = re.compile(r"stat|uncor", re.IGNORECASE)
 _LUMPED = re.compile(
-    r"(tot(al)?\W*)?sys(t|tematics?)?(\W*(tot(al)?|unc\w*|err\w*))?\.?", re.IGNORECASE
+    r"rest|(tot(al)?\W*)?sys(t|tematics?)?(\W*(tot(al)?|unc\w*|err\w*))?\.?", re.IGNORECASE
 )
 
 
@@ -74,6 +74,27 @@ def combined(parts: Iterable[Errors], values: Array, rule: str) -> Errors:
     relative = all(part.relative for part in each)
     sizes = [symmetrised(part if relative else absolute(part, values), rule) for part in each]
     return Errors(np.hypot.reduce(np.abs(sizes), axis=0), None, relative, False)
+
+
+def _size(parts: Iterable[Errors], values: Array, rule: str) -> Array:
+    return np.asarray(np.abs(absolute(combined(parts, values, rule), values).plus))
+
+
+def with_total_named(own: dict[str, Errors], values: Array, rule: str) -> dict[str, Errors]:
+    """The errors, of which one without a label is called total if it is the sum of the others."""
+    others = {label: errors for label, errors in own.items() if label != UNLABELLED}
+    if not 2 <= len(others) < len(own) or any(map(is_total, others)):
+        return own
+    whole, known = _size([own[UNLABELLED]], values, rule), _size(others.values(), values, rule)
+    return others | {"total": own[UNLABELLED]} if np.allclose(whole, known, 0.05, 0) else own
+
+
+def rest(total: Errors, parts: Iterable[Errors], values: Array, rule: str) -> Errors | None:
+    """What a total error holds besides its parts, if that is more than rounding."""
+    whole, known = _size([total], values, rule), _size(parts, values, rule)
+    if np.mean(whole > 1.05 * known) <= 0.5:
+        return None
+    return Errors(np.sqrt(np.maximum(whole**2 - known**2, 0)))
 
 
 def is_shared(label: str, errors: Errors, rule: str) -> tuple[bool, bool]:

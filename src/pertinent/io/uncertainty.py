@@ -23,6 +23,13 @@ from pertinent.io.parts import proportional
 TOTAL = "total"
 
 
+def _is_unshared(source: Any) -> bool:
+    """Whether this entry of `sources` brings errors or a covariance of its own."""
+    if isinstance(source, Mapping):
+        return bool({"errors", "covariance", "poisson"} & set(source))
+    return source is not False and not isinstance(source, Shared)
+
+
 class SourceBuilder:
     """`covariance`, `correlation`, `errors` and `counts` each give the whole uncertainty, in place
     of the file's own errors. `sources` adds to it, or changes the parts that it names."""
@@ -43,6 +50,7 @@ class SourceBuilder:
         if not isinstance(keys.sources or {}, Mapping):
             raise InputError("Give sources as a table of names, as in {norm = {shifts = 0.05}}.")
         added: dict[str, Source] = {}
+        self._keep_the_rest()
         if TOTAL in (keys.sources or {}) and list(self._stored) == [UNLABELLED]:
             self._stored = {TOTAL: self._stored[UNLABELLED]}  # as it is called without sources
         for name, given in (keys.sources or {}).items():
@@ -78,7 +86,8 @@ class SourceBuilder:
         how = SourceKeys(relative=keys.relative and keys.covariance is None, percent=keys.percent)
         if keys.errors is not None:
             return self._errors(keys.errors, "errors", how)
-        return {label: self._in_units(e, how) for label, e in self._loader.rows.errors.items()}
+        own = {label: self._in_units(e, how) for label, e in self._loader.rows.errors.items()}
+        return stored.with_total_named(own, self._values, keys.asymmetric)
 
     def _in_units(self, errors: Errors, how: SourceKeys) -> Errors:
         if errors.relative or how.relative or how.percent:
@@ -195,12 +204,23 @@ class SourceBuilder:
                 return Shared(stored.shifts(errors, rule), errors.relative)
             return Independent(np.abs(stored.symmetrised(errors, rule)), errors.relative)
 
+    def _keep_the_rest(self) -> None:
+        """Of stat and total, the difference is a source, unless the user supplies other errors."""
+        total = next(filter(stored.is_total, self._stored), None)
+        others = [errors for label, errors in self._stored.items() if label != total]
+        given = (self._keys.sources or {}).values()
+        if total is None or not others or any(map(_is_unshared, given)):
+            return
+        rest = stored.rest(self._stored[total], others, self._values, self._keys.asymmetric)
+        self._stored |= {} if rest is None else {"rest": rest}
+
     def _set_totals_aside(self, added: Mapping[str, Source]) -> None:
         """Stored errors that are the sum of the other sources must not count a second time."""
         if len(self._stored) == 1 and not added:
             return
+        rule = self._keys.asymmetric
         for label, errors in list(self._stored.items()):
-            size = stored.combined([errors], self._values, self._keys.asymmetric)
+            size = stored.combined([errors], self._values, rule)
             parts = any(not isinstance(source, Shared) for source in added.values())
             named = stored.is_total(label) and (len(self._stored) > 1 or parts)
             if named or (
