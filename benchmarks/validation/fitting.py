@@ -105,7 +105,7 @@ def _cross_validation():
     results = [pt.cross_validate(best, 5) for best in fits]
     for what, p in (("a fold", "p_values"), ("the sum", "p_value")):
         rate = np.mean([getattr(result, p) < 0.05 for result in results])
-        what = f"Cross-validation with known statistical errors, {count:,} toys: {what} is rejected at 5%"
+        what = f"Cross-validation, known statistical errors, {count:,} toys: {what} fails at 5%"
         yield Figure(what, "4 to 6%", f"{rate:.1%}", abs(rate - 0.05) <= 0.01)
 
 

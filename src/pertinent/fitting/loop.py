@@ -255,6 +255,10 @@ def solve(
             rate = np.where(fast, np.maximum(distance / search.last_distance, 1e-3), 1.0)
             # Errors that are far too large must not cost the values their digits.
             converged = distance * rate <= tolerance**2 * np.minimum(point.chi2 + 1e-8, 1)
+            if not search.linear and distance.min() < 1e-7:
+                # Nor is an iteration worth making for a value's eighth digit.
+                slight = (np.abs(step) < 1e-6 * np.abs(point.theta)).all(axis=1)
+                converged |= slight & (rate < 2e-3) & (distance < 1e-7)
             if one_step and held is None:
                 exact = distance * inverse.condition < 1e8
                 if bounds:

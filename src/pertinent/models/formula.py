@@ -15,7 +15,7 @@ from pertinent.models.integration import over
 from pertinent.models.operations import FUNCTIONS, OPERATORS
 
 _OPERATIONS = FUNCTIONS | OPERATORS
-_BLOCK = 1 << 15  # points at a time: every step keeps its values until the derivatives are done
+_BLOCK = 1 << 13  # points at a time: every step keeps its values until the derivatives are done
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -149,7 +149,11 @@ class Called(Predictor):
             result = self._call(row)
         except ArithmeticError:  # math.exp overflows where numpy.exp gives infinity
             return np.nan
-        if np.shape(result) not in ((), (self._size,)) or result is None or np.iscomplexobj(result):
+        if (
+            result is None
+            or (array := np.asarray(result)).dtype.kind == "c"
+            or array.shape not in ((), (self._size,))
+        ):
             raise InputError(
                 f"The model returned {type(result).__name__} of shape {np.shape(result)} for "
                 f"{self._size} points. Return one real number for each. Over bins it is called "
@@ -192,7 +196,7 @@ class Called(Predictor):
         steps = self._step * np.where(theta[:, wanted] == 0, 1.0, np.abs(theta[:, wanted]))
         rows, columns = np.divmod(np.arange(steps.size), len(wanted) or 1)
         steps, size = steps.reshape(-1), np.abs(values).max(axis=1)
-        slopes = np.empty((len(steps), self._size))
+        slopes = values[:0]
         redo = np.arange(len(steps))
         # A parameter's value does not tell its scale when it is near zero, so a step that moved
         # the prediction far too little or too much is taken again.
@@ -208,8 +212,13 @@ class Called(Predictor):
                 change = np.where(central, (change - other) / 2, change - values[row])
             else:
                 change -= values if len(values) == 1 else values[row]
-            slopes[redo] = change / taken[:, None]
-            effect = divide(np.abs(change).max(axis=1), size[row] * self._step, otherwise=1.0)
+            largest = np.maximum(change.max(axis=1), -change.min(axis=1))
+            effect = divide(largest, size[row] * self._step, otherwise=1.0)
+            change *= 1 / taken[:, None]
+            if attempt:
+                slopes[redo] = change
+            else:
+                slopes = change
             outside = ~np.isfinite(effect) & np.isfinite(size[row])
             again = outside | (effect < 1e-4) | (effect > 1e4)
             if not again.any() or attempt == 3:
