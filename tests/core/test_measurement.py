@@ -144,6 +144,7 @@ def test_a_measurement_is_immutable_and_owns_its_numbers():
         (["a"], 1.0, {}, "real numbers"),
         ([1, 2], 1.0, {"bins": [0, 1]}, "one more edge"),
         ([1, 2], 1.0, {"x": [0, 1, 2]}, "one for each value"),
+        ([1, 2], 1.0, {"x": np.ones((2, 3))}, "named columns"),
         ([1, 2], 1.0, {"smearing": np.ones((3, 2))}, "transpose"),
     ],
 )

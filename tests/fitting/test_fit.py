@@ -246,6 +246,16 @@ def test_bad_arguments_are_refused(keywords, words):
         pt.fit(pt.Measurement(NOISY, 1.0, x=X), "slope * x", **keywords)
 
 
+def test_a_column_in_the_wrong_case_is_not_taken_for_a_parameter():
+    with pytest.raises(pt.InputError, match="uses X, but the data's column is x"):
+        pt.fit(pt.Measurement(NOISY, 1.0, x=X), "exp(X)")
+
+
+def test_data_without_errors_are_told_so():
+    with pytest.raises(pt.FitError, match="No value has an uncertainty"):
+        pt.fit(pt.Measurement(NOISY, 0.0, x=X), LINE)
+
+
 def test_a_model_that_is_never_finite_fails_clearly():
     with pytest.raises(pt.FitError, match="not finite"):
         pt.fit(pt.Measurement(NOISY, 1.0, x=X), "sqrt(-1 - a**2) * x")

@@ -48,6 +48,11 @@ def points_for(
     if given is None:
         return None
     named = hasattr(given, "keys") and np.ndim(given) != 1
+    if not named and np.ndim(given) == 2 and np.size(given) > math.prod(shape):
+        raise InputError(
+            f"The points have shape {np.shape(given)}. Give several coordinates as named columns: "
+            "x={'E': ..., 'angle': ...}."
+        )
     labels = list(given.keys()) if named else ["x"]
     columns = {
         str(name): column(shape, given[name] if named else given, f"points {name!r}")

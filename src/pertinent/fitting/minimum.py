@@ -47,6 +47,8 @@ class Minimum(NamedTuple):
             )
         lost = [name for name, gone in zip(free, self.solution.lost[0], strict=True) if gone]
         rank = int(sum(term.rank(self.solution.theta).sum() for term in self.terms))
+        if not rank:
+            return FitError("No value has an uncertainty, so nothing can be fitted. Give errors.")
         idle = not self.solution.covariance[0].diagonal()[self.solution.lost[0]].any()
         cause = (
             f"{listed(lost)} cannot be told apart: only a combination changes the prediction"

@@ -42,6 +42,13 @@ class Formula(Model):
                 f"The formula uses x, but the data have {known}. Give the data x= or bins=; "
                 "if x is meant as a parameter, rename it."
             )
+        near = {name.lower(): name for name in domain.variables}
+        for name in () if {*names} & {*domain.variables} else names:
+            if name.lower() in near:
+                raise InputError(
+                    f"The formula uses {name}, but the data's column is {near[name.lower()]}. "
+                    f"Write it so; if {name} is meant as a parameter, rename it."
+                )
         return over(domain, names, _Maker(expression))
 
 
