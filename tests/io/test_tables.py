@@ -295,6 +295,14 @@ def test_an_error_that_is_the_sum_of_the_others_counts_once(saved):
     assert data.errors.tolist() == data.quoted.tolist() == [5, 10]
 
 
+@pytest.mark.parametrize("end", ["", ","])
+def test_a_first_row_whose_label_is_a_word_is_no_header(saved, end):
+    rows = ["sphere,counts,time", "bare,106,300", "2in,257,120", "8in,14,60"]
+    table = read_table(saved("".join(f"{row}{end}\n" for row in rows)))
+    assert table.text("sphere") == ["bare", "2in", "8in"]
+    assert len(read_table(saved("".join(f"{row}{end}\n" for row in rows[1:])))) == 3
+
+
 def test_a_file_above_the_limit_is_refused_unread(saved):
     with (path := saved("1 2 3\n")).open("r+b") as file:
         file.truncate(2**31 + 1)

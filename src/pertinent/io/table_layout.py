@@ -15,6 +15,7 @@ _RULE = re.compile(r"[-=_+:*~─═]{4,}")
 _UNITS = re.compile(
     r"|[-1%°]|[(\[].*[)\]]|a\.?u\.?|units?|rad|deg|s|mm|barns?|(1/)?([kMGT]?eV|[fpnµum]b|c?m\^?-?\d).*"
 )
+_SIZED = re.compile(r'[\d.]+ ?(?:[a-z]{2}|")', re.IGNORECASE)  # a label such as 8in
 _JOINTS = {"-", "–", "to", "±", "+-", "+/-"}
 _SAMPLE = 300
 
@@ -95,7 +96,8 @@ def _usual_row(lines: Sequence[Line]) -> tuple[frozenset[int], int]:
             start = line._replace(cells=line.cells[:50])
             numbers = sum(map(cells.is_number, start.cells))
             # Of two kinds with as many numbers, the wordier is the header or a title.
-            kinds[_words(start), len(line.cells)] += 100 * numbers - bool(_words(start))
+            labels = _words(start) | ({0} if _SIZED.fullmatch(start.cells[0]) else set())
+            kinds[labels, len(line.cells)] += 100 * numbers - bool(labels)
     return kinds.most_common(1)[0][0] if kinds else (frozenset(), 0)
 
 
@@ -115,7 +117,8 @@ def _is_row(
         return numbers == len(line.cells) - 1 == width - 1
     if before is None or len(before.cells) != len(line.cells):
         return False
-    return 2 * numbers >= len(words - labels) + 1 and (running or all(before.cells[1:]))
+    headed = all(name for name, cell in zip(before.cells[1:], line.cells[1:], strict=True) if cell)
+    return 2 * numbers >= len(words - labels) + 1 and (running or headed)
 
 
 def _header(block: Block, width: int) -> list[str] | None:

@@ -50,7 +50,8 @@ class SourceBuilder:
         if not isinstance(keys.sources or {}, Mapping):
             raise InputError("Give sources as a table of names, as in {norm = {shifts = 0.05}}.")
         added: dict[str, Source] = {}
-        self._keep_the_rest()
+        if len(self._stored) > 1:
+            self._keep_the_rest()
         if TOTAL in (keys.sources or {}) and list(self._stored) == [UNLABELLED]:
             self._stored = {TOTAL: self._stored[UNLABELLED]}  # as it is called without sources
         for name, given in (keys.sources or {}).items():
@@ -209,7 +210,7 @@ class SourceBuilder:
         total = next(filter(stored.is_total, self._stored), None)
         others = [errors for label, errors in self._stored.items() if label != total]
         given = (self._keys.sources or {}).values()
-        if total is None or not others or any(map(_is_unshared, given)):
+        if total is None or any(map(_is_unshared, given)):
             return
         rest = stored.rest(self._stored[total], others, self._values, self._keys.asymmetric)
         self._stored |= {} if rest is None else {"rest": rest}
