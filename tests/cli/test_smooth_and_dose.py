@@ -47,6 +47,13 @@ def test_smooth_does_not_guess_among_three_columns(points):
     assert "t, u and level" in invoke("smooth", points[0], fails=True)
 
 
+def test_smooth_asks_if_only_the_second_column_is_sorted(tmp_path):
+    rows = "".join(f"{(7 * i) % 5},{i}\n" for i in range(12))
+    (tmp_path / "a.csv").write_text("rate,time\n" + rows)
+    assert "Say which to smooth" in invoke("smooth", tmp_path / "a.csv", fails=True)
+    assert "'rate' against 'time'" in invoke("smooth", tmp_path / "a.csv", "-x", "time")
+
+
 def test_signs_of_a_fit(points, tmp_path):
     (tmp_path / "a.toml").write_text(
         '[data]\nfile = "points.csv"\nx = "t"\nvalues = "level"\nerrors = 1.0\n'

@@ -138,7 +138,9 @@ def test_a_field_said_to_reach_high_energies_has_a_cascade_peak(nominal):
         for told in (False, True)
     ]
     assert above[0].mean() < 0.2 < 0.95 < above[1].mean()
-    assert dose(high_energy=True).mean_energy.value > nominal.mean_energy.value
+    result = dose(high_energy=True)
+    assert result.mean_energy.value > nominal.mean_energy.value
+    assert "field_beyond_response" in codes(result)
 
 
 def test_a_stored_result_opens_whole(nominal, tmp_path):

@@ -30,6 +30,8 @@ def command(
 
     table = read_table(file)
     positions, values = _columns(table, x, y)
+    against = " and ".join(map(repr, positions)) or "the row number"
+    click.echo(f"Smoothing {values!r} against {against}.", err=True)
     path = split_reference(file)
     prefix = f"{path[0]}:{path[1]}/" if path[1] else f"{path[0]}:"
     step: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
@@ -54,7 +56,9 @@ def _columns(table: Any, x: tuple[str, ...], y: str | None) -> tuple[list[str], 
         return given, rest[0]
     if y and len(rest) <= 1:
         return rest, given[0]
-    if not given and 1 <= len(rest) <= 2 and by_name.keys() != {"x", "y"}:
+    # If only the second of two columns is sorted, it may well be the abscissa.
+    swapped = len(rest) == 2 and _is_sorted(table, rest[1]) and not _is_sorted(table, rest[0])
+    if not given and 1 <= len(rest) <= 2 and by_name.keys() != {"x", "y"} and not swapped:
         return rest[:-1], rest[-1]
     if not given and by_name.keys() >= {"x", "y"}:
         *positions, values = (by_name[axis] for axis in "xyz" if axis in by_name)
@@ -63,3 +67,8 @@ def _columns(table: Any, x: tuple[str, ...], y: str | None) -> tuple[list[str], 
         f"{table.label} has the numeric columns {listed(numeric) or 'none'}. Say which to smooth "
         "with -y, and against which with -x."
     )
+
+
+def _is_sorted(table: Any, name: str) -> bool:
+    values = table.column(name)
+    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())

@@ -127,6 +127,7 @@ def dose(
 
     findings = [finding for finding in spectrum.findings if finding.code not in review.REPLACED]
     findings += review.spectrum_findings(used, spectrum.values, tables)
+    findings += review.cut_short(edges, max_energy) if high_energy else ()
     for given, what in ((default, "the default spectrum"), (training, "the training spectra")):
         findings += () if given is None else review.left_outside(given, spectrometer.edges, what)
     contradictions = _contradictions(used, spectrum, prior)

@@ -15,6 +15,7 @@ from pertinent.neutron.suspects import Suspect
 # These are true of every field, and are said better by the intervals and by `unseen_dose`.
 REPLACED = frozenset({"regularisation_bias", "unseen_truth_bins", "negative_contents"})
 _NOTABLE, _SERIOUS = 0.002, 0.02  # shares of a dose
+_CASCADE_END = 200.0  # MeV
 _CERTAIN = 25.0  # in χ²
 
 
@@ -65,6 +66,16 @@ def spectrum_findings(
                 "clipping would bias the dose; for a positive spectrum, use SSR or MAXED."
             )
             yield Finding("negative_fluence", "info", message, {"share": negative})
+
+
+def cut_short(edges: Array, max_energy: float | None) -> Iterator[Finding]:
+    """Say so if the responses end below a field that is said to reach high energies."""
+    if (top := float(edges[-1])) < (max_energy or _CASCADE_END):
+        message = (
+            f"The field reaches high energies, but the responses end at {top:.3g} MeV. Fluence "
+            "above that is not counted, so the doses are too low. Extend the responses."
+        )
+        yield Finding("field_beyond_response", "warning", message, {"energy": top})
 
 
 def left_outside(spectra: NeutronSpectrum, edges: Array, what: str) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from pertinent.unfolding.few_readings import least_chi2
 _SIGNIFICANT = 10.8  # the fall in χ² when one reading is left out: one in a thousand
 _CLOSE = 4.0  # in χ², between two explanations that the readings cannot tell apart
 _FEWEST_LEFT = 3
+_SCATTER = 0.05  # of a real field's readings about those of a similar shape
 _WIDTH = 0.3  # decades: the narrowest feature that a field is allowed in this test
 
 
@@ -43,7 +44,8 @@ def suspects(
         ratios = np.log(
             np.maximum(values[rows, None], sigma[rows, None]) / (typical[rows] + 1e-300)
         )
-        return float(ratios.var(axis=0).min())
+        # Every shape that is near has a say, since the nearest alone is a matter of chance.
+        return -float(np.logaddexp.reduce(-0.5 * len(rows) * ratios.var(axis=0) / _SCATTER**2))
 
     while len(kept) > _FEWEST_LEFT and (chi2 := misfit(kept)) > _SIGNIFICANT:
         without = np.array([misfit(kept[kept != row]) for row in kept])

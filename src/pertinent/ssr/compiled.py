@@ -24,3 +24,9 @@ def vectorised(function: _Function) -> _Function:
     return cast(
         _Function, njit(cache=True, nogil=True, error_model="numpy", fastmath=options)(function)
     )
+
+
+@inlined
+def sign(residual: float, zero: float) -> int:
+    """The sign of a residual, which has none within `zero`."""
+    return int(residual > zero) - int(residual < -zero)

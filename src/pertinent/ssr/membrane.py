@@ -3,12 +3,7 @@
 import numpy as np
 
 from pertinent.core.arrays import Array
-from pertinent.ssr.compiled import compiled, inlined
-
-
-@inlined
-def _sign(residual: float, zero: float) -> int:
-    return int(residual > zero) - int(residual < -zero)
+from pertinent.ssr.compiled import compiled, inlined, sign
 
 
 @inlined
@@ -44,7 +39,7 @@ def relax(
     (first, neighbours, weights), (first_follower, follower) = around, followers
     signs, sums = np.zeros(n, np.int64), np.zeros(n, np.int64)
     for i in range(n):
-        _flip(i, _sign(z[i] - mu[i], zero), starts, holders, signs, sums)
+        _flip(i, sign(z[i] - mu[i], zero), starts, holders, signs, sums)
     for i in range(n):
         if _conflicts(i, 0, starts, holders, sums, threshold):
             mu[i] = z[i]
@@ -59,7 +54,7 @@ def relax(
             proposal = 0.0
             for entry in range(first[i], first[i + 1]):
                 proposal += weights[entry] * mu[neighbours[entry]]
-            new = _sign(z[i] - proposal, zero)
+            new = sign(z[i] - proposal, zero)
             if new != signs[i]:
                 if _conflicts(i, new - signs[i], starts, holders, sums, threshold):
                     proposal, new = z[i], 0

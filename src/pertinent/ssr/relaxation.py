@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pertinent.core.arrays import Array
-from pertinent.ssr.compiled import compiled, inlined
+from pertinent.ssr.compiled import compiled, inlined, sign
 
 _OVER_RELAXATION = 1.9
 _PLAIN_SWEEPS = 20  # they remove the roughness of the start, which is local
@@ -26,11 +26,6 @@ class Rule(NamedTuple):
     threshold: int
     reach: int
     zero: float
-
-
-@inlined
-def _sign(residual: float, zero: float) -> int:
-    return int(residual > zero) - int(residual < -zero)
 
 
 @inlined
@@ -83,7 +78,7 @@ def _sweep(
             span = x[i + 1] - x[i - 1]
             share = (x[i] - x[i - 1]) / span if span > 0 else 0.5
             proposal = mu[i - 1] + share * (mu[i + 1] - mu[i - 1])
-        new = _sign(y[i] - proposal, rule.zero)
+        new = sign(y[i] - proposal, rule.zero)
         held[i] = new != signs[i] and not _admits(i, new, signs, sums, rule)
         if held[i]:
             continue
@@ -138,13 +133,13 @@ def _advance(
     crossings = [
         (max(abs(y[i] - mu[i]) - margin, 0.0) / abs(step[i]), i)
         for i in range(low + 1, high)
-        if step[i] != 0 and _sign(y[i] - mu[i] - step[i], rule.zero) != signs[i]
+        if step[i] != 0 and sign(y[i] - mu[i] - step[i], rule.zero) != signs[i]
     ]
     heapq.heapify(crossings)
     blocker, fraction, flipped = -1, 1.0, [0][:0]
     while crossings:
         moment, i = heapq.heappop(crossings)
-        new = _sign(y[i] - mu[i] - step[i], rule.zero)
+        new = sign(y[i] - mu[i] - step[i], rule.zero)
         if not _admits(i, new, signs, sums, rule):
             blocker, fraction = i, moment
             break
@@ -156,7 +151,7 @@ def _advance(
         largest = max(largest, abs(step[i]))
     for i in flipped:
         # Points that cross at the very moment of the stop must end on their new side.
-        if _sign(y[i] - mu[i], rule.zero) != signs[i]:
+        if sign(y[i] - mu[i], rule.zero) != signs[i]:
             mu[i] = y[i] - signs[i] * margin
     moved = fraction * largest > tolerance
     if moved:
@@ -213,7 +208,7 @@ def relax(
     awake = np.full(n, 2, np.int8)  # the sweeps left before a point is left alone
     step = np.zeros(n)
     for i in range(n):
-        _flip(i, _sign(y[i] - mu[i], rule.zero), signs, sums, awake, rule.reach)
+        _flip(i, sign(y[i] - mu[i], rule.zero), signs, sums, awake, rule.reach)
     for sweep in range(sweeps):
         moved = _sweep(y, mu, x, bending, rule, signs, sums, held, awake, tolerance)
         if settle and sweep < _PLAIN_SWEEPS and moved:

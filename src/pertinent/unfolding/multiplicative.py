@@ -6,7 +6,7 @@
 import numpy as np
 
 from pertinent.core.arrays import Array
-from pertinent.ssr.compiled import inlined, vectorised
+from pertinent.ssr.compiled import inlined, sign, vectorised
 
 
 @inlined
@@ -49,8 +49,7 @@ def smooth(
             window += signs[j + reach] if j + reach < n else 0
             window -= signs[j - reach - 1] if j > reach else 0
             proposal = left[j] * spectrum[j - 1] + right[j] * spectrum[j + 1]
-            residual, zero = observed[j] - proposal, 1e-12 * observed[j]
-            new = int(residual > zero) - int(residual < -zero)
+            new = sign(observed[j] - proposal, 1e-12 * observed[j])
             total = window + new - signs[j]
             if new == signs[j] or abs(total) <= threshold or abs(total) < abs(window):
                 spectrum[j], signs[j], window = proposal, new, total

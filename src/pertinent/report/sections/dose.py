@@ -13,11 +13,10 @@ from pertinent.unfolding.ssr import SSR
 def blocks(result: Dose) -> Iterator[Block]:
     """The section."""
     summary = result.summary()
-    yield Facts(
-        {name: repr(result.quantities[name]) for name in ("H*(10)", "fluence", "mean energy")}
-    )
+    main = {name: repr(result.quantities[name]) for name in ("H*(10)", "fluence", "mean energy")}
+    yield Facts(main | {"intervals": f"{100 * result.level:.3g}%"})
     yield Text(
-        f"Intervals hold at {100 * result.level:.3g}%, and include what the spheres cannot see. "
+        "The intervals include what the spheres cannot see. "
         f"Unfolded by {result.method}, from {summary.lines[1]}."
     )
     yield Picture(
