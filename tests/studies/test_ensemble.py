@@ -102,6 +102,7 @@ def test_nothing_is_claimed_when_all_fail():
 
 
 def test_memory_does_not_grow_with_the_number_of_toys():
+    pt.ensemble(Normal(), 1)  # imports are not the toys' memory
     tracemalloc.start()
     study = pt.ensemble(Normal(batch_size=5000), 3_000_000, rng=0, keep=10)
     peak = tracemalloc.get_traced_memory()[1]

@@ -69,7 +69,7 @@ def _fitted(design: Array, logs: Array, events: Array) -> Array:
     """Coefficients at which Σw² matches scale × Σw, which holds even for one event a bin."""
 
     def solved(weights: Array, pulls: Array) -> Array:
-        return np.linalg.lstsq(design.T * weights @ design, pulls @ design)[0]
+        return np.asarray(np.linalg.lstsq(design.T * weights @ design, pulls @ design)[0])
 
     coefficients = solved(events, events * logs)
     for _ in range(8):

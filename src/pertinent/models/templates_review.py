@@ -41,7 +41,7 @@ def _sparse(templates: "Templates", fit: Any, index: int) -> Iterator[Finding]:
         message = (
             f"The templates have too few events to describe each of {len(data):,} bins, so "
             f"neighbours were pooled into {count:,} for the likelihood, χ² and ndf. More "
-            "simulation, or density='copula', would make the errors smaller."
+            "simulation would make the errors smaller."
         )
         yield Finding("bins_pooled", "info", message, {"pools": count})
         return

@@ -121,8 +121,9 @@ class Ensemble(Displayed, Record):
             return f"{100 * value:.1f} ± {100 * error:.1f}%"
         if figure.startswith("pull"):
             return f"{value:z.3f} ± {error:.3f}"
-        least = 1e-3 if figure == "mean_error" else 1e-6
-        return rounded(value, error) if error > least * abs(value) else f"{value:.4g}"
+        if figure == "mean_error":  # known so well that two digits of its error are too many
+            return f"{value:.4g} ± {100 * error / (value or 1):.2f}%"
+        return rounded(value, error) if error > 1e-6 * abs(value) else f"{value:.4g}"
 
     def cells(self, index: int) -> list[str]:
         """The truth and all `FIGURES` of one quantity, as text."""

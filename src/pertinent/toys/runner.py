@@ -22,6 +22,10 @@ _MOST_NUMBERS = 500_000
 _MOST_WAITING_CHUNKS = 512
 _MOST_WAITING_BYTES = 2**28
 
+# Until glibc has seen a block this large freed, it hands each batch's arrays back to the system and
+# faults them in again, which is a third of an ensemble's time. The block itself is never touched.
+np.empty(2**24, np.uint8)
+
 _Finished = Generator[tuple[int, Tally], None, None]
 
 

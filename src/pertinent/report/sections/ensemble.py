@@ -40,7 +40,7 @@ def blocks(study: Ensemble) -> Iterator[Block]:
         yield Picture(drawing(plots.coverage, study), "How often the intervals hold the truth.")
     shown_names = list(enumerate(study.names[:MOST_ROWS]))
     figures = [(name, *study.cells(index)) for index, name in shown_names]
-    caption = "Each figure with its Monte Carlo error"
+    caption = "Each figure with its Monte Carlo error, which for the mean error is relative"
     yield Table(("", "truth", *FIGURES.values()), figures, caption, count > _FEW, count)
     if judged.any():
         sides = [side[level] for level in (0, 1) for side in (study.below, study.above)]
