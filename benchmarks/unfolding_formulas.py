@@ -9,6 +9,11 @@ from scipy.optimize import minimize
 
 
 def bayes(matrix, start, y, variance, iterations=4):
+    x, jacobian = _bayes(matrix, start, y, iterations)
+    return x, (jacobian * variance) @ jacobian.T
+
+
+def _bayes(matrix, start, y, iterations):
     x, jacobian, efficiency = start, np.zeros(matrix.T.shape), matrix.sum(axis=0)
     for _ in range(iterations):
         folded = matrix @ x
@@ -18,7 +23,7 @@ def bayes(matrix, start, y, variance, iterations=4):
             inverse + (new / x)[:, None] * jacobian - (inverse * (y / folded)) @ matrix @ jacobian
         )
         x = new
-    return x, (jacobian * variance) @ jacobian.T
+    return x, jacobian
 
 
 def _ridge(matrix, y, variance, penalty):
@@ -119,6 +124,54 @@ def tikhonov_of_counts(matrix, start, y, variance, strength=0.02):
 
 
 def smooth_prior(matrix, start, y, variance):
+    mean, spread, _, weighted = _smooth_posterior(matrix, start, y)
+    jacobian = spread @ weighted
+    return mean, (jacobian * variance) @ jacobian.T
+
+
+def _belief(matrix, start, y):
+    """The posterior's mean and whole covariance, and the weighted response."""
+    mean, spread, between, weighted = _smooth_posterior(matrix, start, y)
+    return mean, spread + between(), weighted
+
+
+def automatic_bayes(matrix, start, y, variance):
+    """The count, of some up to 256, that comes closest to the posterior."""
+    mean, doubt, _ = _belief(matrix, start, y)
+    x, efficiency, path = start, matrix.sum(axis=0), []
+    for _ in range(256):
+        x = x / efficiency * ((y / (matrix @ x)) @ matrix)
+        path.append(x)
+    counts = np.unique(np.round(2 ** (np.arange(25) / 3))).astype(int)
+    best = np.argmin((np.array(path)[counts - 1] - mean) ** 2 @ (1 / np.diag(doubt)))
+    return bayes(matrix, start, y, variance, counts[best])
+
+
+def automatic_svd(matrix, start, y, variance):
+    """The rank that comes closest to the posterior."""
+    mean, doubt, _ = _belief(matrix, start, y)
+    inverse = np.linalg.inv(_second_differences(len(start), 1e-5))
+    sigma = np.sqrt(matrix @ _pilot(matrix, start, y))
+    left, values, right = np.linalg.svd(matrix * start / sigma[:, None] @ inverse, False)
+    shapes, gains = start[:, None] * inverse @ right.T, values / (values**2 + values[:, None] ** 2)
+    path = (gains * (y / sigma @ left)) @ shapes.T
+    best = np.argmin((path - mean) ** 2 @ (1 / np.diag(doubt)))
+    jacobian = (shapes * gains[best]) @ (left.T / sigma)
+    return path[best], (jacobian * variance) @ jacobian.T
+
+
+def bayes_interval(matrix, start, y, variance):
+    """The 68% limits of four iterations, with the bias that the posterior expects."""
+    mean, doubt, _ = _belief(matrix, start, y)
+    x, jacobian = _bayes(matrix, start, y, 4)
+    excess = jacobian @ matrix - np.eye(len(start))
+    bias = excess @ mean + x - jacobian @ y
+    scatter = jacobian**2 @ (matrix @ _pilot(matrix, start, y))
+    reach = np.sqrt(scatter + np.sum((excess @ doubt) * excess, axis=1))
+    return x - np.maximum(bias, 0) - reach, x - np.minimum(bias, 0) + reach
+
+
+def _smooth_posterior(matrix, start, y):
     """For counts, and truth bins in one line."""
     size, rough = len(start), _pilot(matrix, start, y)
     place = (np.arange(size) + 0.5) / size
@@ -154,13 +207,18 @@ def smooth_prior(matrix, start, y, variance):
         weights = np.exp(np.array(evidence) - np.max(evidence))
         weights /= weights.sum()
         shift = np.tensordot(weights, shifts)
-        return centre + shift + (trend - slopes @ shift) @ trends, weights, modes, slopes, known
+        gain = centre + shift + (trend - slopes @ shift) @ trends
+        return gain, weights, modes, slopes, known, np.array(shifts) - shift
 
     gain = posterior(rough, [factors[2], factors[-2]])[0]
     rough = rough * np.exp(np.clip(gain - 1, -2, 1))
-    gain, weights, modes, slopes, known = posterior(rough, factors)
+    gain, weights, modes, slopes, known, apart = posterior(rough, factors)
     spread = sum((s.T * (w @ left)) @ s for w, (left, s) in zip(weights, modes, strict=True))
     lean = np.eye(size) - trends.T @ slopes
     spread = (lean @ spread @ lean.T + trends.T @ known @ trends) * np.outer(rough, rough)
-    jacobian = spread @ weighted
-    return rough * gain, (jacobian * variance) @ jacobian.T
+
+    def between():
+        rows = (apart * np.sqrt(weights)[..., None]).reshape(-1, size) @ lean.T * rough
+        return rows.T @ rows
+
+    return rough * gain, spread, between, weighted

@@ -27,10 +27,13 @@ SMOOTH = SmoothPrior()
 JOBS = {
     "SmoothPrior, counts": (SMOOTH, bare.smooth_prior, True),
     "iterative Bayes": (IterativeBayes(4), bare.bayes, False),
+    "automatic Bayes, counts": (IterativeBayes(), bare.automatic_bayes, True),
+    "Bayes' intervals, counts": (IterativeBayes(4), bare.bayes_interval, True),
     "Tikhonov": (Tikhonov(0.02), bare.tikhonov, False),
     "Tikhonov, counts": (Tikhonov(0.02), bare.tikhonov_of_counts, True),
     "Tikhonov, L-curve": (Tikhonov(choose="l-curve"), bare.l_curve, False),
     "SVD": (SVD(8), bare.svd, False),
+    "automatic SVD, counts": (SVD(), bare.automatic_svd, True),
     "Wiener-SVD": (WienerSVD(), bare.wiener, False),
     "least squares": (LeastSquares(), bare.least_squares, False),
     "Poisson likelihood, counts": (PoissonLikelihood(), bare.poisson_likelihood, True),
@@ -52,6 +55,10 @@ def problem(reco, truth, resolution=1.2):
 def _outputs(data, response, method):
     result = pt.unfold(data, response, method)
     return result.values, np.asarray(result.covariance())
+
+
+def _limits(data, response, method):
+    return pt.unfold(data, response, method).interval()
 
 
 def _agree(ours, theirs):
@@ -100,7 +107,7 @@ def _against_formula(job, reco, truth, slack, rng):
     return Race(
         job,
         f"{reco}×{truth}",
-        lambda: _outputs(data, response, method),
+        lambda: (_limits if "intervals" in job else _outputs)(data, response, method),
         "SciPy's L-BFGS-B" if library else "bare NumPy",
         lambda: formula(response.matrix, simulated, counts, counts),
         _alike if library or "L-curve" in job else _close if method == SMOOTH else _agree,

@@ -223,3 +223,33 @@ def test_a_stored_result_is_whole(pairs, tmp_path):
 def test_bad_input_is_named(change, message):
     with pytest.raises(pt.InputError, match=message):
         identify_response(**{"truths": varied(), "recos": varied(seed=1)} | change)
+
+
+def test_a_response_that_misses_nothing_can_be_used():
+    truths = np.random.default_rng(0).uniform(900, 1100, (40, 1))
+    response = identify_response(truths, np.rint(truths * [0.5, 0.3]))
+    assert not len(response.uncertainty["identification"].shifts)
+    result = pt.unfold(pt.Measurement.counts([500, 300]), response)
+    assert result.values[0] == pytest.approx(1000, abs=1)
+    assert result.refolding.chi2 < 0.01
+
+
+@pytest.mark.parametrize("unit", [1e-38, 1e-3, 1.37])
+def test_spectra_that_are_no_counts_give_errors_that_do_not_depend_on_their_unit(unit):
+    truths = varied()
+    recos = np.random.default_rng(1).poisson(truths @ MATRIX.T)
+    data = pt.Measurement.counts(np.rint(MATRIX @ [1000, 1000, 1000]))
+    result, usual = (
+        pt.unfold(data, identify_response(truths * u, recos * u)) for u in (unit, 0.5001)
+    )
+    np.testing.assert_allclose(result.errors, usual.errors)
+    assert np.all(result.errors < 1.6 * pt.unfold(data, identify_response(truths, recos)).errors)
+    assert "no_training_variances" in [finding.code for finding in result.findings]
+
+
+def test_points_in_two_dimensions_are_checked_along_both():
+    truths, points = varied(size=4), {"e": [1, 1, 2, 2], "q": [0, 1, 0, 1]}
+    recos = np.random.default_rng(1).poisson(truths @ (0.6 * np.eye(4) + 0.05))
+    response = identify_response(truths, recos, truth_points=points)
+    checks = pt.check_unfolding(pt.unfold(pt.Measurement.counts(recos[0]), response))
+    assert {"tilted up in e", "tilted down in q"} <= set(checks.closures)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import pertinent as pt
 from benchmarks.unfolding_panel import line, panel
 from pertinent.cli import main
-from pertinent.unfolding import SVD, BinByBin, IterativeBayes, LeastSquares, Tikhonov
+from pertinent.unfolding import SVD, BinByBin, IterativeBayes, LearnedPrior, LeastSquares, Tikhonov
 
 CASE = line(lambda x: np.exp(-x), lambda x: np.exp(-2 * x) + 0.5 * x**4, 20_000, 0.08, 8, 16)
 DATA = CASE.data(np.random.default_rng(0))
@@ -152,3 +152,13 @@ def test_a_grid_is_drawn_in_slices():
     top, _ = pt.plot.unfolded(halves, ax=Figure().subplots())
     drawn = [bars.lines[0].get_ydata() for bars in top.containers]
     np.testing.assert_allclose(np.ravel(drawn), halves.values)
+
+
+def test_a_chi2_that_needs_the_smearing_is_not_shown_as_a_number():
+    fine = line(lambda x: np.exp(-x), lambda x: np.exp(-2 * x), 5000, 0.08, 40, 20)
+    shapes = np.exp(-np.outer(np.linspace(0.5, 3, 20), np.linspace(0, 1, 40)))
+    data = fine.data(np.random.default_rng(0))
+    checks = pt.check_unfolding(pt.unfold(data, fine.response, LearnedPrior(shapes)))
+    assert all(each.singular and not each.passed for each in checks.bottom_lines.values())
+    assert [row[-1] for row in checks.summary().rows] == ["none"] * len(checks.closures)
+    assert "none" not in str(pt.check_unfolding(pt.unfold(DATA, CASE.response, LeastSquares())))

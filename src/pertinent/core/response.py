@@ -207,8 +207,11 @@ class Response(Displayed, Record):
 
     @lazy
     def spectrum(self) -> Array:
-        """The simulated truth, or equal contents if there is none."""
-        return np.ones(self.matrix.shape[1]) if self.simulated is None else self.simulated
+        """The simulated truth; if there is none, featureless contents of about one."""
+        if self.simulated is not None:
+            return self.simulated
+        bins = self.truth_bins
+        return np.ones(self.matrix.shape[1]) if bins is None else _featureless(bins)
 
     @lazy
     def filled(self) -> bool:
@@ -331,6 +334,19 @@ class Response(Displayed, Record):
         ]
         title = f"Response of {reco} reco bins × {truth} truth bins"
         return Summary(title, lines, ("truth bin", *columns), rows, self.findings)
+
+
+def _featureless(bins: Bins) -> Array:
+    """The bins' volumes without their trend, so all ones for even and for logarithmic bins.
+
+    Where widths jump, so do the contents of a smooth spectrum, and no method may flatten that.
+    """
+    finite = np.isfinite(bins.volumes)
+    ranks = [np.unique(axis, return_inverse=True)[1] for axis in bins.low.T]
+    trend, logs = np.column_stack([np.ones(len(finite)), *ranks])[finite], np.zeros(len(finite))
+    logs[finite] = np.log(bins.volumes[finite])
+    logs[finite] -= trend @ np.linalg.lstsq(trend, logs[finite])[0]
+    return frozen(np.exp(np.round(logs, 12)))
 
 
 def _like_counts(matrix: Array) -> tuple[Finding, ...]:

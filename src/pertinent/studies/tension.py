@@ -12,6 +12,7 @@ from pertinent.core.covariance import Covariance
 from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Poisson
+from pertinent.core.spans import span
 from pertinent.core.statistics import chi2_p_value
 from pertinent.core.status import Status
 from pertinent.fitting.result import Fit
@@ -31,7 +32,7 @@ class Tension:
     def __init__(self, comparison: Comparison, basis: BasisName | None = None) -> None:
         self.comparison = comparison
         self.basis = Basis(comparison.covariance, basis)
-        self._absorbed = _orthonormal(self.basis.project(comparison.free))
+        self._absorbed = span(self.basis.project(comparison.free))
         self._leverage = np.einsum("qk,qk->k", self._absorbed, self._absorbed)
         self.tested = live_modes(self._leverage, self.basis.variances)
         self._residual = comparison.observed - comparison.expected
@@ -162,7 +163,7 @@ class Tension:
 
     def shape_p_value(self) -> float | None:
         """The p-value if the prediction could be scaled at will."""
-        scale = _orthonormal(self.left(self.comparison.predicted[None]))
+        scale = span(self.left(self.comparison.predicted[None]))
         return chi2_p_value(self.chi2 - float(np.sum((scale @ self._left) ** 2)), self.ndf - 1)
 
     def totals(self) -> tuple[Total, ...]:
@@ -228,11 +229,3 @@ def total_weights(data: Measurement) -> Array:
 def _error_of_sum(covariance: Covariance, weights: Array) -> float:
     along = 0.0 if covariance.shifts is None else np.sum((covariance.shifts @ weights) ** 2)
     return float(np.sqrt(max(weights @ covariance.base.dot(weights) + along, 0.0)))
-
-
-def _orthonormal(rows: Array) -> Array:
-    if not len(rows):
-        return rows
-    unit = divide(rows, np.linalg.norm(rows, axis=1, keepdims=True))
-    vectors, sizes, _ = np.linalg.svd(unit.T, full_matrices=False)
-    return np.asarray(vectors.T[sizes > 1e-10])

@@ -17,6 +17,7 @@ from pertinent.unfolding import Unfolded, geometry
 from pertinent.unfolding.review import Refolding
 
 _TILT = 0.4  # the ratio to the simulation runs from exp(−_TILT) to exp(_TILT)
+_SINGULAR = 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,11 @@ class BottomLine(Record):
         """Whether a reader who ignores the smearing rejects the model no more than the data do."""
         return self.unsmeared <= 1.05 * self.reco + 1
 
+    @property
+    def singular(self) -> bool:
+        """Whether `unsmeared` only shows that the errors vanish in directions not measured."""
+        return self.unsmeared > _SINGULAR * (self.reco + self.reco_ndf)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class UnfoldingChecks(Displayed, Record):
@@ -75,7 +81,8 @@ class UnfoldingChecks(Displayed, Record):
                 name,
                 f"{np.abs(closure.pulls).max():.2f}",
                 f"{closure.inside:.0%}",
-                *(f"{chi2:.4g}" for chi2 in (line.reco, line.smeared, line.unsmeared)),
+                *(f"{chi2:.1f}" for chi2 in (line.reco, line.smeared)),
+                "none" if line.singular else f"{line.unsmeared:.1f}",
             )
             for name, closure in self.closures.items()
             for line in [self.bottom_lines[name]]
@@ -89,7 +96,13 @@ class UnfoldingChecks(Displayed, Record):
             "χ² unsmeared",
         )
         title = f"Checks of {self.result.method.label}"
-        return Summary(title, [f"refolded: {self.refolding}"], header, rows, self.findings)
+        lines = [f"refolded: {self.refolding}"]
+        if any(line.singular for line in self.bottom_lines.values()):
+            lines.append(
+                "none: the errors all but vanish in directions that the method does not measure, "
+                "so a χ² needs the smearing"
+            )
+        return Summary(title, lines, header, rows, self.findings)
 
 
 def check_unfolding(
@@ -149,7 +162,8 @@ def _standard_truths(result: Unfolded) -> dict[str, Array]:
     base = smooth if response.simulated is None else response.simulated
     truths = {} if response.simulated is None else {"simulation": _like_data(result, base)}
     places = geometry.positions(response)
-    names = ["x"] if response.truth_bins is None else response.truth_bins.names
+    bins = response.truth_bins
+    names = list(response.domain.columns or "x") if bins is None else bins.names
     for name, axis in zip(names, places.T, strict=True):
         for word, sign in (("up", 1), ("down", -1)):
             tilted = base * np.exp(sign * _TILT * (2 * axis - 1))

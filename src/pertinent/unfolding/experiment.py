@@ -18,7 +18,7 @@ from pertinent.core.sources import Prediction
 from pertinent.core.status import Status
 from pertinent.core.whitening import times
 from pertinent.toys.pseudodata import Sampler
-from pertinent.unfolding.origin import Normalised, carried_sources, linked, smearing_of
+from pertinent.unfolding.carried import Normalised, carried_sources, linked, smearing_of
 from pertinent.unfolding.result import Unfolded
 
 _CACHE_NUMBERS = 120_000

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from pertinent.core.arrays import Array
+from pertinent.core.errors import InputError, listed
 from pertinent.core.response import Response
 from pertinent.unfolding import geometry
 from pertinent.unfolding.linear import Normal
@@ -24,7 +25,18 @@ class LeastSquares(Method):
 
     def prepare(self, response: Response) -> Solver:
         size = response.matrix.shape[1]
+        if np.count_nonzero(response.efficiency) < size:
+            _require_seen(response)
         return partial(_solve, geometry.pinned(response, np.zeros((size, size))))
+
+
+def _require_seen(response: Response) -> None:
+    unseen = np.flatnonzero(~response.matrix.any(axis=0) & (response.spectrum != 0))
+    if unseen.size:
+        raise InputError(
+            f"Nothing from truth bins {listed(unseen)} is ever reconstructed, so least squares "
+            "cannot estimate them. Merge them with their neighbours, or use SmoothPrior."
+        )
 
 
 def _solve(penalty: Array, observed: Observed) -> Solution:

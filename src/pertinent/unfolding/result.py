@@ -17,8 +17,9 @@ from pertinent.core.measurement import Measurement
 from pertinent.core.response import Response
 from pertinent.core.sources import Prediction
 from pertinent.unfolding.band import Band
+from pertinent.unfolding.carried import Normalised, smearing_of
 from pertinent.unfolding.method import Method
-from pertinent.unfolding.origin import Normalised, Unfolding, smearing_of
+from pertinent.unfolding.origin import Unfolding
 from pertinent.unfolding.review import Refolding
 from pertinent.unfolding.view import View
 

@@ -129,7 +129,7 @@ def _at_reco_level(given: Any, response: Response, what: str) -> Measurement:
     if own is not None and bins is not None and own.ndim == bins.ndim and not own.matches(bins):
         raise InputError(
             f"The {what} have {own}, and the response's reco {bins} have other edges. Fill both "
-            "with the same edges, in the same units."
+            "with the same edges, in the same units and the same order."
         )
     if data.smearing is not None:
         # The response leads to these values as they are, whatever led to them before.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, apply, divide, numbers, require
+from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.response import Response
@@ -76,6 +77,8 @@ def _trends(response: Response) -> tuple[Array, Array]:
     places, spectrum = geometry.positions(response).T, response.spectrum
     tilt = _BLIND_TILT if response.simulated is None else _TILT
     rows = [np.ones((1, len(spectrum))), tilt * np.sqrt(3.0) * (2 * places - 1)]
+    if response.simulated is None and (bins := response.truth_bins) is not None:
+        rows.append(_uneven(bins, places, spectrum))
     if response.matched_variance is not None:
         errors = np.sqrt(response.matched_variance.sum(axis=0) + response.missed_variance)
         rows.append(np.diag(np.minimum(divide(errors, spectrum), 1.0)))
@@ -83,6 +86,19 @@ def _trends(response: Response) -> tuple[Array, Array]:
     stiffness = np.eye(len(trends))
     stiffness[0, 0] = _FREE
     return trends, stiffness
+
+
+def _uneven(bins: Bins, places: Array, spectrum: Array) -> Array:
+    """Trends that are smooth along the axes but jagged from bin to bin, where bins are uneven.
+
+    They are what a tilt in the bins' true middles adds, and a doubt about the jumps in `spectrum`.
+    """
+    rows = [np.log(spectrum) / 2]
+    for low, high, place in zip(bins.low.T, bins.high.T, places, strict=True):
+        if np.isfinite(extent := high.max() - low.min()):
+            middles = ((low + high) / 2 - low.min()) / extent
+            rows.append(_BLIND_TILT * np.sqrt(12.0) * (middles - place))
+    return np.array(rows)
 
 
 class _Prior(NamedTuple):

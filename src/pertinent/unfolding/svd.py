@@ -37,6 +37,10 @@ class SVD(Method):
 
     def prepare(self, response: Response) -> Solver:
         most = min(response.matrix.shape)
+        if most < 2:
+            raise InputError(
+                "This response has one mode, the total, which SVD would halve. Use SmoothPrior."
+            )
         if self.rank is not None and self.rank > most:
             raise InputError(f"This response has {most} modes, so the rank cannot be {self.rank}.")
         curvature, spectrum = geometry.laplacian(response, _LEAK), response.spectrum

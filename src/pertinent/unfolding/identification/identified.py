@@ -13,6 +13,7 @@ from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
 from pertinent.core.response import Response
 from pertinent.core.smearing import Domain
+from pertinent.core.spans import span
 from pertinent.unfolding.identification.regression import (
     Freedom,
     Identification,
@@ -23,7 +24,6 @@ from pertinent.unfolding.identification.regression import (
 from pertinent.unfolding.identification.training import Training
 from pertinent.unfolding.identification.validation import (
     Validation,
-    column_space,
     leave_out,
     measured_miss,
 )
@@ -125,7 +125,7 @@ def identified(training: Training, settings: Identification) -> IdentifiedRespon
     regression = Regression(training, settings, noise)
     coefficients = regression.matrix()
     matrix = coefficients[:, :size]
-    rank = column_space(matrix).shape[1]
+    rank = len(span(matrix.T))
     matrices = regression.matrices_without(folds)
     validation, residuals = leave_out(training, inputs, noise, folds, matrices, rank)
     response = IdentifiedResponse(
@@ -166,8 +166,7 @@ def _folds(training: Training, settings: Identification) -> list[Array]:
 
 
 def _require_full_rank(inputs: Array, pairs: int) -> None:
-    values = np.linalg.svd(divide(inputs, np.linalg.norm(inputs, axis=0)), compute_uv=False)
-    rank = min(np.count_nonzero(values > 1e-6 * values[0]), pairs)
+    rank = min(len(span(inputs.T, 1e-6)), pairs)
     if rank < inputs.shape[1]:
         raise InputError(
             f"With some left out for validation, the true spectra span {rank} directions, and "
@@ -191,7 +190,14 @@ def _findings(training: Training, validation: Validation) -> Iterator[Finding]:
             "is poorly measured. Simulate some ten pairs for each truth bin."
         )
         yield Finding("few_training_pairs", "warning", message, {"pairs": len(training)})
-    if len(failing) > 0.05 * len(training) + 3 * np.sqrt(0.05 * len(training)):
+    if not training.noise_known:
+        message = (
+            "The reconstructed spectra are not whole numbers and have no variances, so they were "
+            "taken to be free of noise: all their scatter counts as an error of the response, and "
+            "the χ² of the validation means nothing. If they are scaled counts, give variances."
+        )
+        yield Finding("no_training_variances", "info", message)
+    elif len(failing) > 0.05 * len(training) + 3 * np.sqrt(0.05 * len(training)):
         message = (
             f"Left out, {len(failing)} of the {len(training)} training spectra do not come back "
             "within their statistical errors (p < 0.05). The source 'identification' allows for "

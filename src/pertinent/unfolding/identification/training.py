@@ -74,9 +74,14 @@ class Training(Record):
         return np.asarray(totals / totals.mean())
 
     @cached_property
+    def noise_known(self) -> bool:
+        """Whether the recos are counts or have variances; else `noise` holds only in shape."""
+        return self.variances is not None or _whole(self.recos)
+
+    @cached_property
     def generated(self) -> bool:
         """Whether the truths count the very events that were reconstructed, noise included."""
-        counted = self.variances is None and np.array_equal(self.truths, np.rint(self.truths))
+        counted = self.variances is None and _whole(self.truths) and self.noise_known
         return bool(counted and np.all(self.recos.sum(axis=1) <= self.truths.sum(axis=1)))
 
     def noise(self, predictions: Array | None = None) -> Array:
@@ -87,6 +92,10 @@ class Training(Record):
         typical = self.levels[:, None] * np.abs(self.recos).mean(axis=0)
         expected = typical if predictions is None else np.maximum(predictions, 0.1 * typical)
         return np.asarray(expected * event_weights(self.recos, self.variances))
+
+
+def _whole(values: Array) -> bool:
+    return bool(np.array_equal(values, np.rint(values)))
 
 
 def reconstructed(recos: Any, variances: Any, bins: Any) -> tuple[Array, Array | None, Bins | None]:

@@ -11,6 +11,7 @@ from pertinent.core.covariance import Covariance
 from pertinent.core.display import Displayed, Summary
 from pertinent.core.records import Record
 from pertinent.core.sources import Prediction, Source
+from pertinent.core.spans import span
 from pertinent.unfolding.identification.training import Training
 
 _RIDGE = 1e-10  # for truth bins that a fold's matrix cannot tell apart; χ² does not feel it
@@ -71,7 +72,8 @@ class ResponseMiss(Source):
     def covariance(self, at: Prediction, data: Array) -> Covariance:
         totals = (self.reco_total, at.values) if at.truth is None else (self.true_total, at.truth)
         level = totals[1].sum(axis=-1, keepdims=True) / totals[0]
-        return Covariance(self.variance * level**2, shifts=self.shifts * level[..., None])
+        shifts = self.shifts * level[..., None] if len(self.shifts) else None
+        return Covariance(self.variance * level**2, shifts=shifts)
 
 
 def leave_out(
@@ -108,17 +110,19 @@ def measured_miss(
 
     Along the columns of the matrix a miss becomes a wrong spectrum, so there the whole covariance
     is measured. Across them it only spoils the refolding, and one factor for all bins will do.
+    If the size of the noise is unknown, none is taken off.
     """
     sigma = np.sqrt(noise.mean(axis=0))
     white, columns = divide(residuals, sigma), divide(matrix, sigma[:, None])
-    basis = column_space(columns)
+    basis = span(columns.T).T
     along = white @ basis
     count, exposure = len(training), np.sum(training.levels**2)
     across = np.count_nonzero(sigma) - basis.shape[1]
     scatter = divide(np.sum(white**2) - np.sum(along**2), count * across)
+    own = float(training.noise_known)
     # The coefficients' own noise is always there, though too small to measure like this.
-    misfit = max(float(scatter) - 1, int(np.count_nonzero(matrix)) / len(matrix) / count)
-    excess = along.T @ along - count * (1 + misfit) * np.eye(basis.shape[1])
+    misfit = max(float(scatter) - own, own * int(np.count_nonzero(matrix)) / len(matrix) / count)
+    excess = along.T @ along - count * (own + misfit) * np.eye(basis.shape[1])
     if training.generated:
         # Truth and reco then fluctuate together, which the residuals do not show.
         projected = basis.T @ columns
@@ -131,12 +135,6 @@ def measured_miss(
         float(training.truths.sum() / count),
         float(np.abs(training.recos).sum() / count),
     )
-
-
-def column_space(matrix: Array) -> Array:
-    """An orthonormal basis of the columns, whatever their units."""
-    basis, values, _ = np.linalg.svd(divide(matrix, np.linalg.norm(matrix, axis=0)), False)
-    return np.asarray(basis[:, values > 1e-9 * values[0]])
 
 
 def _rms(values: Array) -> float:
