@@ -142,3 +142,16 @@ def test_the_manuals_analysis_file_gives_the_tune_of_its_python(tmp_path, monkey
     results = results_of(tmp_path / "tune.toml")
     assert results["fit"].values == pytest.approx(names["best"].values)
     assert results["diagnose"].verdict == "consistent"
+
+
+def test_the_generator_of_an_analysis_file_has_the_minimum_of_its_universes(model, tmp_path):
+    (tmp_path / "generator.py").write_text(
+        "def predict(p):\n"
+        "    return [10 + p['MA'] + p['RPA'], 20 + p['MA'], 30 + p['MA'] - p['RPA']]\n"
+    )
+    table = '[compare_minima]\ngenerator = { file = "generator.py", name = "predict" }\n'
+    (tmp_path / "a.toml").write_text(TUNE + table)
+    minima = results_of(tmp_path / "a.toml")["compare_minima"]
+    # By hand: the columns are orthogonal, and each has a unit prior.
+    np.testing.assert_allclose(minima.exact, [-2 / 13, 6 / 9], atol=1e-6)
+    np.testing.assert_allclose(minima.shifts, 0, atol=1e-5)

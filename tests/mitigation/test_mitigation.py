@@ -144,3 +144,12 @@ def test_rounding_does_not_rank_modes_of_equal_tension(unit):
     mapped = pt.mitigation.refit(best, "quantile_map")
     assert mapped.values["mu"] / unit == pytest.approx(15 / 17)
     assert mapped.chi2 == pytest.approx(0.454936, rel=1e-5)  # the median of χ²(1)
+
+
+def test_a_mitigation_that_does_not_apply_leaves_the_others():
+    best = pt.fit(pt.Measurement([-1.0, 1.0], [[1.0, 0.5], [0.5, 1.0]]), "mu")
+    result = mitigation.compare(best, ["norm_shape", "diagonal"])
+    assert result.methods == ("none", "diagonal")
+    assert "no shape to take" in result.findings[0].message
+    with pytest.raises(pt.InputError, match="Did you mean 'diagonal'"):
+        mitigation.compare(best, ["diagonl"])

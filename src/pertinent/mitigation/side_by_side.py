@@ -150,11 +150,14 @@ def compare(fit: Fit, methods: Sequence[str] | None = None, *, only: Only = None
     if methods is None:
         tunes = all(isinstance(fit.models[index], Universes) for index in chosen)
         methods = _USUAL if tunes else _USUAL[1:]
+    fit.repeatable()
     fits, findings = {"none": fit}, []
     for method in [methods] if isinstance(methods, str) else methods:
+        if method not in METHODS:
+            raise unknown("mitigation", method, METHODS)
         try:
             fits[method] = refit(fit, method, only=only)
-        except FitError as error:
+        except (FitError, InputError) as error:
             message = f"The fit with {method} failed, and is left out: {error}"
             findings.append(Finding("mitigation_failed", "warning", message))
         else:

@@ -45,3 +45,9 @@ class Settled(Source):
 
     def mapped(self, matrix: Array) -> Source:
         return Settled.of(self._whole.mapped(matrix))
+
+    def take(self, rows: Array) -> Source:
+        # A matrix for each row of a batch, as unfolded pseudo-data have, maps it to one for each.
+        parts = {"matrix": self.matrix, "shifts": self.shifts}
+        by_row = {k: part[rows] for k, part in parts.items() if part is not None and part.ndim > 2}
+        return self.changed(**by_row) if by_row else self

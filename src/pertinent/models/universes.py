@@ -320,7 +320,10 @@ def _evident_correlation(regression: Regression) -> Array | None:
     if not pairs.size:
         return None
     squares = max(count - 3, 1) * np.arctanh(pairs) ** 2
-    together = chi2_p_value((count - 1) * float(pairs @ pairs), pairs.size) or 0.0
+    total = (count - 1) * float(pairs @ pairs)
+    # Within three standard deviations of its mean a χ² is no surprise, and its tail is dear.
+    usual = total < pairs.size + 3 * np.sqrt(2 * pairs.size)
+    together = 1.0 if usual else chi2_p_value(total, pairs.size) or 0.0
     alone = (chi2_p_value(squares.max(), 1) or 0.0) * pairs.size
     return frozen(sample) if min(together, alone) < 1e-5 else None
 

@@ -9,6 +9,7 @@ from pertinent.core.arrays import Array, correlation, divide
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
 from pertinent.core.measurement import Measurement
+from pertinent.models.widths import mistaken_for_contents
 
 if TYPE_CHECKING:
     from pertinent.models.universes import Universes
@@ -57,6 +58,8 @@ def _too_few(universes: "Universes", residual_shares: Array) -> Iterator[Finding
 
 
 def _repeated(universes: "Universes") -> Iterator[Finding]:
+    if np.diff(np.sort(universes.parameters[:, 0])).all():
+        return
     repeats = len(universes) - len({row.tobytes() for row in universes.parameters})
     if repeats:
         yield Finding(
@@ -207,13 +210,16 @@ def require_same_units(universes: "Universes", data: Measurement) -> None:
     """Refuse a tune that could only extrapolate by orders of magnitude."""
     gap, message = _scale_gap(universes, data)
     if gap > _HOPELESS_GAP:
-        raise InputError(message)
+        cause = mistaken_for_contents(data, universes.central)
+        raise InputError(cause[0].message if cause else message)
 
 
 def of_tune(universes: "Universes", fit: Any, index: int) -> Iterator[Finding]:
     """What is wrong with `fit`, in which `universes` is model number `index`."""
     gap, message = _scale_gap(universes, fit.datasets[index])
-    if gap > _DOUBTFUL_GAP:
+    if cause := mistaken_for_contents(fit.datasets[index], universes.central):
+        yield from cause
+    elif gap > _DOUBTFUL_GAP:
         yield Finding("scale_differs", "warning", message, {"factor": gap})
     yield from _too_few_for(universes, fit, index)
     tuned = np.array([fit.values[name] for name in universes.names])

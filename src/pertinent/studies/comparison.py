@@ -24,6 +24,7 @@ from pertinent.models.base import Model
 from pertinent.models.settled import Settled
 from pertinent.models.templates_predictor import TemplatePredictor
 from pertinent.models.universes import Universes
+from pertinent.models.widths import mistaken_for_contents
 from pertinent.toys import Sampler
 
 
@@ -150,6 +151,8 @@ def compare(data: Any, prediction: Any = None) -> Comparison:
     measurements, at = zip(*map(_fixed, datasets, each), strict=True)
     none = np.zeros((0, sum(map(len, datasets))))
     findings = [finding for data in datasets for finding in data.findings]
+    for each_set, place in zip(datasets, at, strict=True):
+        findings += mistaken_for_contents(each_set, np.asarray(place.truth))
     return Comparison(datasets, measurements, at, at, none, none, findings=findings)
 
 
@@ -172,6 +175,8 @@ def _fixed(data: Measurement, given: Any) -> tuple[Measurement, Prediction]:
             f"The prediction has {bins}, but the data need {needed} before any smearing. "
             "Fill it in those bins."
         )
+    if isinstance(given, Measurement) and bins is not None and given.density != data.domain.density:
+        values, own = _converted(given)
     at = data.predict(values)
     if at.values.ndim != 1:
         raise InputError(
@@ -182,6 +187,13 @@ def _fixed(data: Measurement, given: Any) -> tuple[Measurement, Prediction]:
         return data, at
     own = own if data.smearing is None else own.mapped(data.smearing.matrix)
     return data.with_sources({"the prediction": Settled.of(own)}), at
+
+
+def _converted(prediction: Measurement) -> tuple[Array, Covariance]:
+    """A density as contents, or contents as a density."""
+    volumes = prediction._volumes("converted with")
+    factors = volumes if prediction.density else 1 / volumes
+    return prediction.values * factors, prediction.covariance().scaled(factors)
 
 
 def _of_fit(fit: Fit, datasets: Sequence[Measurement]) -> Comparison:

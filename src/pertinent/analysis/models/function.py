@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from pertinent.analysis.context import Context
-from pertinent.analysis.frame import ModelSpec
+from pertinent.analysis.frame import ModelSpec, Spec
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.measurement import Measurement
 
 
-class FunctionTable(ModelSpec):
+class FunctionKeys(Spec):
     """The function `name` in `file`; or, with `arguments`, the one that calling it returns.
 
     `files` are further arguments of that call, each the path of an input file.
@@ -24,7 +24,8 @@ class FunctionTable(ModelSpec):
     arguments: dict[str, Any] | None = None
     files: dict[str, str] | None = None
 
-    def build(self, context: Context, data: Measurement) -> Callable[..., Any]:
+    def function(self, context: Context) -> Callable[..., Any]:
+        """Run the file, and give the function."""
         path = context.path(self.file)
         context.scripts.add(str(path))
         found = _definitions(path)
@@ -37,6 +38,13 @@ class FunctionTable(ModelSpec):
         paths = {key: context.path(name) for key, name in (self.files or {}).items()}
         made: Callable[..., Any] = context.call(function, self.arguments or {}, **paths)
         return made
+
+
+class FunctionTable(ModelSpec, FunctionKeys):
+    """A function ``f(x, a, b)`` as the model."""
+
+    def build(self, context: Context, data: Measurement) -> Callable[..., Any]:
+        return self.function(context)
 
 
 def _definitions(path: Path) -> dict[str, Any]:
