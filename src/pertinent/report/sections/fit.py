@@ -70,6 +70,8 @@ def _parameters(fit: Fit) -> Table:
 
 def _share(part: float, error: float) -> str:
     """Part of an error, to the same last digit as the whole."""
+    if not np.isfinite(error):
+        return "–"
     return re.sub(r"\(?(\S+) ± [\d.]+\)?", r"\1", rounded(part, error))
 
 
