@@ -47,3 +47,17 @@ def test_impossible_folds_are_refused(folds):
 def test_models_are_compared_only_on_the_same_data():
     with pytest.raises(pt.InputError, match="same data"):
         pt.cross_validate({seed: pt.fit(measured(X, seed), "a * x") for seed in (0, 1)})
+
+
+def test_noisy_templates_do_not_make_a_right_model_fail():
+    rng, ratios = np.random.default_rng(0), []
+    rates = {"falling": 400 * np.exp(-X / 4), "flat": np.full(30, 100.0)}
+    for _ in range(20):
+        templates = pt.Templates({name: rng.poisson(rate) for name, rate in rates.items()})
+        best = pt.fit(pt.Measurement.counts(rng.poisson(sum(rates.values()))), templates)
+        found = pt.cross_validate(best)
+        ratios.append(found.chi2 / found.ndf)
+        shares = best.shares["flat"]
+        assert np.hypot(shares["stat"], shares["templates"]) == pytest.approx(best.errors["flat"])
+        assert shares["templates"] == pytest.approx(shares["stat"], rel=0.2)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.2)

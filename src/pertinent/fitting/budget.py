@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pertinent.core.arrays import Array
+from pertinent.core.arrays import Array, divide
 from pertinent.core.covariance import Covariance
 from pertinent.core.propagation import Propagated
 from pertinent.core.sources import Prediction, Shared, Source
@@ -97,7 +97,7 @@ def shares(problem: Problem, theta: Array, covariance: Array) -> dict[str, dict[
     noisy = any(model.has_statistics for model in problem.setup.models)
     inverse = covariance
     if noisy:
-        # The quoted covariance is wider than this by the templates' own statistics.
+        # The quoted covariance is an observed one, but shares can only be taken of the expected.
         total = from_priors + sum(one.whitener.gram(one.slopes)[0] for one in each)
         inverse = Covariance(matrix=np.asarray(total)).solve(np.eye(len(covariance)))
     for whitener, _, slopes, pieces in each:
@@ -107,7 +107,9 @@ def shares(problem: Problem, theta: Array, covariance: Array) -> dict[str, dict[
     if problem.priors:
         variances["prior"] = np.diagonal(inverse @ np.asarray(from_priors) @ inverse)
     if noisy:
-        variances["templates"] = covariance.diagonal() - sum(variances.values())
+        variances["templates"] = inverse.diagonal() - sum(variances.values())
+        widening = divide(covariance.diagonal(), inverse.diagonal())
+        variances = {label: own * widening for label, own in variances.items()}
     return {
         name: {label: float(np.sqrt(max(own[index], 0))) for label, own in variances.items()}
         for index, name in enumerate(problem.free)

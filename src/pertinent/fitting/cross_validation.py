@@ -191,8 +191,13 @@ def _terms(problem: Problem, without: Array | None) -> list[DataTerm]:
         [n for n in problem.shared if any(n in p.batch.uncertainty.sources for p in g)]
         for g in groups
     ]
+    kind = DataTerm
+    if any(model.has_statistics for model in problem.setup.models):
+        from pertinent.fitting.template_term import TemplateTerm
+
+        kind = TemplateTerm
     return [
-        DataTerm(group, names, problem.published)
+        kind(group, names, problem.published)
         for group, names in zip(groups, shared, strict=True)
         if group
     ]
