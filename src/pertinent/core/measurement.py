@@ -17,9 +17,10 @@ from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding
 from pertinent.core.histograms import contents
 from pertinent.core.lazy import lazy
+from pertinent.core.merge import Merge
 from pertinent.core.records import Record
 from pertinent.core.smearing import Domain, Smearing
-from pertinent.core.sources import Merge, Poisson, Prediction, Source
+from pertinent.core.sources import Poisson, Prediction, Source
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)

@@ -13,6 +13,7 @@ from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.lazy import lazy
 from pertinent.core.matrices import checked_correlation, checked_covariance
+from pertinent.core.merge import Merge
 from pertinent.core.records import Record
 
 Motion: TypeAlias = Literal["fixed", "proportional", "other"]
@@ -27,20 +28,6 @@ class Prediction(NamedTuple):
 
     values: Array
     truth: Array | None = None
-
-
-class Merge(NamedTuple):
-    """Bin j goes, times ``weight[j]``, into bin ``parent[j]`` of `size`."""
-
-    parent: Array
-    weight: Array
-    size: int
-
-    def add(self, array: Array, power: int = 1) -> Array:
-        """The weighted sums along the last axis, with the weights raised to `power`."""
-        weighted = np.atleast_2d(array * self.weight**power)
-        sums = np.array([np.bincount(self.parent, row, self.size) for row in weighted])
-        return sums if np.ndim(array) == 2 else np.asarray(sums[0])
 
 
 class Source(Record):

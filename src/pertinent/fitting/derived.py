@@ -12,8 +12,8 @@ from pertinent.core.covariance import square_root
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Shared
+from pertinent.fitting.parts import Part
 from pertinent.fitting.problem import Problem
-from pertinent.fitting.terms import Part
 from pertinent.models.base import Predictor
 from pertinent.models.expression import parse
 from pertinent.models.formula import Evaluated

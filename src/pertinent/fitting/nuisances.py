@@ -8,7 +8,8 @@ import numpy as np
 from pertinent.core.arrays import Array, apply
 from pertinent.core.sources import Shared
 from pertinent.core.whitening import joined, transposed
-from pertinent.fitting.terms import DataTerm, Part, Placement, PriorTerm, Term
+from pertinent.fitting.parts import Part, Placement
+from pertinent.fitting.terms import DataTerm, PriorTerm, Term
 from pertinent.models.base import Predictor, Prior
 
 

@@ -14,9 +14,10 @@ from pertinent.core.smearing import Smearing
 from pertinent.core.sources import Poisson, Shared, Source
 from pertinent.core.weighted import steadied
 from pertinent.fitting.loop import Solution
+from pertinent.fitting.parts import Part, Placement
 from pertinent.fitting.setup import Setup
 from pertinent.fitting.steps import invert
-from pertinent.fitting.terms import DataTerm, Part, Placement, PriorTerm, Term
+from pertinent.fitting.terms import DataTerm, PriorTerm, Term
 from pertinent.models.base import Predictor
 
 

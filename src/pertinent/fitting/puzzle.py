@@ -16,8 +16,8 @@ from pertinent.core.sources import Independent, Matrix, Prediction, Shared, Sour
 from pertinent.core.status import Status
 from pertinent.fitting.budget import dataset_label
 from pertinent.fitting.minimum import Minimum, minimise
+from pertinent.fitting.parts import Part
 from pertinent.fitting.problem import Problem
-from pertinent.fitting.terms import Part
 
 Solver = Callable[[Problem, Mapping[str, float] | None], Minimum]
 

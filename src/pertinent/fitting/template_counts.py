@@ -10,9 +10,10 @@ from pertinent.core.lazy import lazy
 from pertinent.core.sources import Poisson
 from pertinent.core.whitening import Diagonal, transposed
 from pertinent.fitting import template_scatter as scatter
+from pertinent.fitting.parts import Part
 from pertinent.fitting.template_bins import derivatives
 from pertinent.fitting.template_term import TemplateTerm
-from pertinent.fitting.terms import Local, Part
+from pertinent.fitting.terms import Local
 from pertinent.models.templates_predictor import TemplatePredictor
 
 _LEAST = 1e-60  # events; a prediction of zero would have no logarithm

@@ -13,7 +13,8 @@ from pertinent.core.errors import InputError, unknown
 from pertinent.core.statistics import ONE_SIGMA, sigmas
 from pertinent.core.whitening import transposed
 from pertinent.fitting.loop import solve
-from pertinent.fitting.terms import Local, Placement, Term
+from pertinent.fitting.parts import Placement
+from pertinent.fitting.terms import Local, Term
 from pertinent.models.templates import Templates
 
 if TYPE_CHECKING:

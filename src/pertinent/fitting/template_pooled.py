@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 from pertinent.core.arrays import Array
 from pertinent.core.batch import Batch, Uncertainty
 from pertinent.core.lazy import lazy
-from pertinent.core.sources import Merge
+from pertinent.core.merge import Merge
+from pertinent.fitting.parts import Part
 from pertinent.fitting.template_scatter import templates_of
 from pertinent.fitting.template_term import TemplateTerm
-from pertinent.fitting.terms import DataTerm, Local, Part
+from pertinent.fitting.terms import DataTerm, Local
 
 
 class Pooling(NamedTuple):

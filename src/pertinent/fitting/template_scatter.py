@@ -12,7 +12,7 @@ import numpy as np
 from pertinent.core.arrays import Array, apply, divide
 from pertinent.core.covariance import Covariance
 from pertinent.core.whitening import times, transposed
-from pertinent.fitting.terms import Part
+from pertinent.fitting.parts import Part
 from pertinent.models.templates_predictor import TemplatePredictor
 
 # A bin's m events show (m − 1)/m of the noise in its mixture of classes, and bins with fewer than

@@ -19,8 +19,9 @@ from pertinent.core.lazy import lazy
 from pertinent.core.sources import Poisson, Prediction, Source
 from pertinent.core.whitening import Whitener, transposed
 from pertinent.fitting import template_scatter as scatter
+from pertinent.fitting.parts import Part
 from pertinent.fitting.template_scatter import templates_of
-from pertinent.fitting.terms import DataTerm, Local, Part
+from pertinent.fitting.terms import DataTerm, Local
 from pertinent.models.templates_predictor import TemplatePredictor
 from pertinent.toys.counts import Counter
 

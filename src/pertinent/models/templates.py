@@ -16,8 +16,9 @@ from pertinent.core.errors import InputError, listed, unknown
 from pertinent.core.findings import Finding
 from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
+from pertinent.core.merge import Merge
 from pertinent.core.smearing import Domain
-from pertinent.core.sources import Merge, Poisson, Shared
+from pertinent.core.sources import Poisson, Shared
 from pertinent.core.weighted import ranks, steadied
 from pertinent.models.base import Model, Prior
 from pertinent.models.templates_density import smoothed

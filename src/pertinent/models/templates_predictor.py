@@ -7,7 +7,7 @@ import numpy as np
 
 from pertinent.core.arrays import Array, divide
 from pertinent.core.lazy import lazy
-from pertinent.core.sources import Merge
+from pertinent.core.merge import Merge
 from pertinent.models.base import Predictor
 
 _TRACE = 1e-9

@@ -16,10 +16,10 @@ from pertinent.core.histograms import contents, is_histogram
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Prediction
 from pertinent.fitting.derived import part_like
+from pertinent.fitting.parts import Part
 from pertinent.fitting.result import Fit
 from pertinent.fitting.run import fit as run_fit
 from pertinent.fitting.setup import as_datasets
-from pertinent.fitting.terms import Part
 from pertinent.models.base import Model
 from pertinent.models.settled import Settled
 from pertinent.models.templates_predictor import TemplatePredictor

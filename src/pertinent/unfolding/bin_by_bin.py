@@ -8,8 +8,8 @@ import numpy as np
 from pertinent.core.arrays import Array, divide, require
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError
+from pertinent.core.merge import Merge
 from pertinent.core.response import Response
-from pertinent.core.sources import Merge
 from pertinent.unfolding.method import Method, Sensitivity, Solution, Solver
 from pertinent.unfolding.problem import Observed
 from pertinent.unfolding.weights import independent

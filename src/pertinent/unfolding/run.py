@@ -9,10 +9,11 @@ from pertinent.core.arrays import Array, frozen, require
 from pertinent.core.errors import InputError
 from pertinent.core.histograms import contents, is_histogram
 from pertinent.core.measurement import Measurement
+from pertinent.core.merge import Merge
 from pertinent.core.propagation import Propagated
 from pertinent.core.response import Response
 from pertinent.core.response_sources import Alternatives
-from pertinent.core.sources import Independent, Matrix, Merge, Source
+from pertinent.core.sources import Independent, Matrix, Source
 from pertinent.core.status import Status
 from pertinent.unfolding.method import Method
 from pertinent.unfolding.origin import Unfolding
