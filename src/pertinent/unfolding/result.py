@@ -218,6 +218,7 @@ class Unfolded(Measurement):
             for row, value, low, high in zip(plain.rows, self.values, lower, upper, strict=False)
         ]
         lines = [f"method: {self.method.label}", plain.lines[0], f"refolded: {self.refolding}"]
-        title = f"Unfolded spectrum{f' {self.name!r}' if self.name else ''} of {len(self)} bins"
+        size = f"{len(self)} bin{'s' * (len(self) > 1)}"
+        title = f"Unfolded spectrum{f' {self.name!r}' if self.name else ''} of {size}"
         header = (*plain.header, "true contents (68%)")
         return replace(plain, title=title, lines=lines, header=header, rows=rows)
