@@ -31,4 +31,4 @@ def sigmas(level: float) -> float:
     """The half-width, in standard deviations, of a central normal interval at `level`."""
     if not 0 < level < 1:
         raise InputError(f"A level is a probability between 0 and 1, such as 0.95, not {level!r}.")
-    return NormalDist().inv_cdf((1 + level) / 2)
+    return -NormalDist().inv_cdf((1 - level) / 2)
