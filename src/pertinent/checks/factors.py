@@ -71,7 +71,7 @@ def factorise(covariance: Covariance) -> Factors | None:
         # An error in the variances spreads the bulk by as much, and no factor may be taken from it.
         count = min(real, int(np.sum(values - 1 > change)))
         # The first variances are upper bounds, so only factors and rounding can stand out then.
-        crowded = values[-1] > 1.5 if not round_ else count > most and round_ >= 2
+        crowded = count > most if round_ else values[-1] > 1.5
         if not count or crowded:
             return None
         strong = guess[: min(count, most)]
