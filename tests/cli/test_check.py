@@ -95,6 +95,15 @@ def test_a_file_that_only_needs_keys_is_no_failure(folder, text, status):
     assert run("check", "d.csv").exit_code == status
 
 
+def test_a_folder_is_listed(folder):
+    pt.write(DATA, "a.root")
+    result = run("check", "a.root:data_sources")
+    assert result.exit_code == 0 and "data_sources/covariance_total" in result.output
+    assert "'d.csv'" in run("check", ".").output
+    with pytest.raises(pt.InputError, match="path second"):
+        pt.write("a.json", DATA)
+
+
 def test_the_audit_reaches_the_results(folder):
     text = '[data]\nfile = "d.csv"\ncovariance = "cov.csv"\naudit = true\nbins = [0, 1, 2]\n'
     (folder / "a.toml").write_text(text + "rebin = {low = 0, high = 2, count = 2}\n")

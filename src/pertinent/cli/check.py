@@ -95,9 +95,12 @@ def _read(file: str, keys: dict[str, Any], everything: bool) -> dict[str, Any]:
     spelling: dict[str, Any] = {key: keys.get(key) for key in ("separator", "decimal", "header")}
     with Files(**spelling) as files:
         document, name = files.locate(file)
+        if name is not None and not keys and (inside := document.folder(name)) is not None:
+            _list(document, inside, everything)
+            return {}
         if name is not None or set(keys) - set(spelling):
             return {name or document.path.name: read_from(files, file, keys)}
-        _list(document, everything)
+        _list(document, document.contents(), everything)
         if isinstance(document, StoredFile):
             content = document.content
             return content if isinstance(content, dict) else {document.path.name: content}
@@ -113,8 +116,8 @@ def _read(file: str, keys: dict[str, Any], everything: bool) -> dict[str, Any]:
             return {}
 
 
-def _list(document: "Document", everything: bool) -> None:
-    contents = list(document.contents().items())
+def _list(document: "Document", items: dict[str, str], everything: bool) -> None:
+    contents = list(items.items())
     shown = contents if everything else contents[:_MOST_LISTED]
     width = min(max(len(name) for name, _ in shown), 56) if shown else 0
     click.echo(f"{click.style(str(document.path), bold=True)} holds:")

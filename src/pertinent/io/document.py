@@ -90,6 +90,10 @@ class Document:
         """The name of each item, with what it is in a few words."""
         raise NotImplementedError
 
+    def folder(self, name: str) -> dict[str, str] | None:
+        """The contents of `name`, if it holds other items."""
+        return None
+
     def item(self, name: str | None) -> Item:
         """The item called `name`."""
         raise NotImplementedError
@@ -135,7 +139,7 @@ class Document:
         if name is None:
             if len(names) > 1:
                 raise Unsettled(
-                    f"{self.path} holds {listed(map(repr, names))}. Name one, as in "
+                    f"{self.path} holds {listed(map(repr, names), 6)}. Name one, as in "
                     f"'{self.path.name}:{names[0]}'."
                 )
             return names[0]

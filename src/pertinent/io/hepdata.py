@@ -53,9 +53,11 @@ class Submission(Document):
             else:
                 self._entries = {Path(name).stem: {"data_file": name} for name in store.names}
         if not self._entries:
+            inside = sorted(p.name for p in path.iterdir()) if path.is_dir() else []
+            choice = f": {listed(map(repr, inside))}" if inside else ""
             raise InputError(
                 f"{path} holds no HEPData tables. Give a submission's folder, archive or YAML "
-                "file, or name a file in it."
+                f"file, or name a file in it{choice}."
             )
 
     def _open_file(self) -> None:

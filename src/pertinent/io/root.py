@@ -86,6 +86,13 @@ class RootFile(Document):
         with reading(self.path, "a ROOT file"):
             return dict(self._listing(self.top, "", 0))
 
+    def folder(self, name: str) -> dict[str, str] | None:
+        thing = self.object(name)
+        with reading(self.path, "a ROOT file"):
+            if _is_folder(thing) or _members(thing):
+                return dict(self._listing(thing, f"{name.rstrip('/')}/", 0))
+        return None
+
     def _listing(self, folder: Any, prefix: str, depth: int) -> Iterator[tuple[str, str]]:
         if depth > MOST_DEPTH:
             raise InputError(f"{self.path} nests folders more than {MOST_DEPTH} deep.")

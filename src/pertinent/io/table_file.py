@@ -13,6 +13,7 @@ import numpy as np
 
 from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError, listed
+from pertinent.core.findings import Finding
 from pertinent.io.disk import checked, read_text, reading, within_archive
 from pertinent.io.document import Document, Item, Unsettled, Wanted, shape_in_words
 from pertinent.io.stored import SUFFIX
@@ -248,4 +249,11 @@ class ArrayFile(Document):
             own.pop("correlation", None)
         if name == "counts" and not {"errors", "covariance"} & set(own):
             own["counts"] = True
-        return replace(item, keys=own)
+        roles = [f"{key} from {found[key][0]!r}" for key in own if key in found and key not in keys]
+        message = (
+            f"{item.label} was read with {listed(roles)}. If that is wrong, give those keys; "
+            "smearing = false leaves one out."
+        )
+        smeared = "smearing" in own and "smearing" not in keys
+        notes = (Finding("columns_assumed", "info", message),) if smeared else ()
+        return replace(item, keys=own, findings=notes)

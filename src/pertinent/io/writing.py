@@ -1,5 +1,6 @@
 """`write`: measurements and results into files."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ def write(
     `comment` (the abstract), `description` (of the table of values) and `keywords`, such as
     ``{"reactions": ["P P --> Z0 X"]}``, are for HEPData.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("Give what to write first and the path second: write(result, 'out.json').")
     target = Path(path)
     ending = (
         ".tar.gz" if target.name.lower().endswith((".tar.gz", ".tgz")) else target.suffix.lower()
