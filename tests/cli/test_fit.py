@@ -41,3 +41,10 @@ def test_a_normalisation_may_be_typed_in_percent(cli, peelle):
     assert fitted("20%").stdout == peelle("mu").stdout
     assert "0.05 or 5%" in fitted(20).stderr
     assert "twice" in peelle("mu", "-s", "mu=1", "-s", "mu=2").stderr
+
+
+def test_remedies_name_the_options_of_the_verb(cli):
+    Path("a.csv").write_text("Zeit;Rate;Streuung\n0;9,5;1\n1;6,1;1\n2;3,2;1\n")
+    assert "with --x, --values, --errors." in cli("fit", "a.csv", "a").stderr
+    message = cli("fit", "a.csv", "a", "--values", "rate").stderr
+    assert "--errors or --covariance, or say --counts" in message

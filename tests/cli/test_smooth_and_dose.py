@@ -90,3 +90,19 @@ def test_dose_from_published_tables(shared, tmp_path):
     output = invoke(*arguments, "-o", tmp_path / "o")
     assert output.count("Neutron field from 5 readings") == 2
     assert "Hp(10)" in output
+
+
+def test_the_dose_verb_gives_what_its_analysis_file_gives(cli, tmp_path):
+    cli("example", "dose", ".")
+    counts = zip(*map(pt.io.read_table("readings.csv").text, (1, 2)), strict=True)
+    rows = "".join(f"{name}\t{100 * float(rate):.0f}\t100\n" for name, rate in counts)
+    (tmp_path / "readings.csv").write_text("sphere\tcounts\ttime (s)\n" + rows)
+    (tmp_path / "a.toml").write_text(
+        '[dose]\nresponse = "response.csv"\nreadings = "readings.csv"\nrelative_error = 0.03\n'
+        'exclude = "5in"\ndose_unit = "uSv/h"\n'
+    )
+    options = "--relative-error", "3%", "--exclude", '5"', "--dose-unit", "uSv/h"
+    short = cli("dose", "readings.csv", "response.csv", *options).stdout
+    assert "from 9 readings" in short
+    assert cli("run", "a.toml", "--no-report").stdout.startswith(short)
+    assert "a --relative-error" in cli("dose", "readings.csv", "response.csv", "--no-counts").stderr

@@ -92,8 +92,8 @@ def test_counts_may_come_with_their_times(saved, header, seconds):
 
 def test_a_detector_under_another_name_does_not_pass_for_a_label(saved):
     known = spheres.read_spectrometer(saved("E_MeV,0in,2in,8in\n1,1,2,3\n1.5,3,2,1\n"))
-    with pytest.raises(InputError, match=r"Unknown detector 'bare'.*`labels`"):
-        spheres.read_fields(saved("bare,2in,8in\n5,10,20\n"), known)
+    with pytest.raises(InputError, match=r"Unknown detector 'naked'.*`labels`"):
+        spheres.read_fields(saved("naked,2in,8in\n5,10,20\n"), known)
     (field,) = spheres.read_fields(saved("depth,2in,8in\n5,10,20\n"), known, ["Depth"])
     assert field.labels == {"depth": "5"}
 

@@ -200,3 +200,37 @@ def test_the_coefficients_are_the_published_ones(shared):
     for geometry in table.names[1:]:
         ours = neutron.effective_coefficients(geometry).at(table.column(1))
         np.testing.assert_allclose(ours, table.column(geometry))
+
+
+def test_a_field_brings_its_times_and_its_counts_are_poisson(tmp_path):
+    counts = {name: round(3 * value) for name, value in READINGS.items()}
+    rows = "".join(f"{name};{count};3\n" for name, count in counts.items())
+    (tmp_path / "a.csv").write_text("Sphere;Counts;Time (s)\n" + rows.replace("0in", "Bare", 1))
+    (field,) = spheres.read_fields(tmp_path / "a.csv", SPHERES)
+    expected = dose(counts, counts=True, times=3, training=TRAINING)
+    assert repr(dose(field, training=TRAINING)) == repr(expected)
+    assert "counts" not in dose(field, counts=False, training=TRAINING).spectrum.uncertainty
+    with pytest.raises(pt.InputError, match="times: the readings have that column"):
+        dose(field, times=3)
+
+
+def test_responses_in_the_wrong_unit_or_shape_are_refused(tmp_path):
+    for unit in ("eV", "keV"):
+        with pytest.raises(pt.InputError, match="far below thermal"):
+            neutron.Spectrometer(ENERGIES, RESPONSES, unit=unit)
+    assert neutron.Spectrometer(ENERGIES / 100, RESPONSES).names == SPHERES.names
+    with pytest.raises(pt.InputError, match="by name"):
+        neutron.Spectrometer(ENERGIES, SPHERES.matrix)
+    (tmp_path / "a.csv").write_text("E (MeV),1e-9,1e-6,1\n0in,3,2,1\n5in,1,2,3\n")
+    with pytest.raises(pt.InputError, match="a row for each energy"):
+        spheres.read_spectrometer(tmp_path / "a.csv")
+
+
+def test_doses_that_share_a_range_share_a_finding():
+    own = {
+        name: neutron.DoseCoefficients([1e-8, 1e-3], [5.0, top])
+        for name, top in [("a", 1), ("b", 9)]
+    }
+    result = dose(coefficients=own, training=TRAINING)
+    (finding,) = [f for f in result.findings if f.numbers.get("dose") in own]
+    assert "of b, and less of a," in finding.message

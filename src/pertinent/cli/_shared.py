@@ -1,5 +1,6 @@
 """What the verbs have in common: running an analysis, with progress and a summary."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -28,6 +29,19 @@ out_option = click.option(
 )
 
 
+class Fraction(click.ParamType[float]):
+    """``0.05`` or ``5%``."""
+
+    name = "fraction"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        number = click.FLOAT.convert(value.removesuffix("%"), param, ctx)
+        fraction: float = number / 100 if value.endswith("%") else number
+        if not 0 <= fraction <= 1:
+            self.fail(f"write a fraction up to 1, such as 0.05 or 5%, not {value!r}.", param, ctx)
+        return fraction
+
+
 def execute(
     analysis: "Document | Mapping[str, Any]",
     out: Path | None,
@@ -40,11 +54,16 @@ def execute(
     from pertinent.analysis.context import Settings
     from pertinent.analysis.document import parse
     from pertinent.analysis.running import run
+    from pertinent.core.errors import InputError
 
     document = parse(analysis) if isinstance(analysis, Mapping) else analysis
     with _progress() as progress:
         chosen = Settings(out=out, progress=None if quiet else progress, **settings)
-        done = run(document, chosen, report=report)
+        try:
+            done = run(document, chosen, report=report)
+        except InputError as error:
+            error.args = (_in_options(str(error)),)
+            raise
     if not quiet:
         inputs = {n for n, e in document.entries.items() if e.kind in ("data", "response")}
         show(done.results, brief=inputs if len(inputs) < len(done.results) else set())
@@ -77,9 +96,22 @@ def show(results: Mapping[str, Any], brief: set[str] | None = None) -> None:
         click.echo()
     width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else 10_000
     for name, finding in findings:
-        line = f"{finding.severity} [{finding.code}] in {name}: {finding.message}"
+        line = f"{finding.severity} [{finding.code}] in {name}: {_in_options(finding.message)}"
         text = textwrap.fill(line, width, subsequent_indent="  ").removeprefix(finding.severity)
         click.echo(click.style(finding.severity, fg=_COLOURS[finding.severity], bold=True) + text)
+
+
+def _in_options(message: str) -> str:
+    """Remedies name the keys of an analysis file. Name the running verb's options instead."""
+    context = click.get_current_context(silent=True)
+    options = {param.name: param.opts[-1] for param in context.command.params} if context else {}
+    if "counts" not in options:
+        return message
+    columns = ", ".join(options[key] for key in ("x", "values", "errors") if key in options)
+    message = re.sub(r"the keys values, errors, (and x or|x and) bins", columns, message)
+    message = message.replace("errors, covariance or sources", "--errors or --covariance")
+    message = re.sub(r"`(\w+)`", lambda key: options.get(key[1], key[0]), message)
+    return message.replace("counts = true", "--counts").replace("--counts as true", "--counts")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from pertinent.cli._shared import execute, out_option
+from pertinent.cli._shared import Fraction, execute, out_option
 
 
 class _Named(click.ParamType[tuple[str, Any]]):
@@ -26,17 +26,6 @@ class _Named(click.ParamType[tuple[str, Any]]):
             self.fail(f"write {self.name}, not {value!r}.", param, ctx)
 
 
-class _Fraction(click.ParamType[float]):
-    name = "fraction"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        number = click.FLOAT.convert(value.removesuffix("%"), param, ctx)
-        fraction: float = number / 100 if value.endswith("%") else number
-        if not 0 <= fraction <= 1:
-            self.fail(f"write a fraction up to 1, such as 0.05 or 5%, not {value!r}.", param, ctx)
-        return fraction
-
-
 def _by_name(given: dict[str, Any], option: str) -> dict[str, Any]:
     named = dict(given[option])
     if len(named) < len(given[option]):
@@ -53,7 +42,7 @@ def _by_name(given: dict[str, Any], option: str) -> dict[str, Any]:
 @click.option("--counts", is_flag=True, help="The values are Poisson counts.")
 @click.option("--covariance", metavar="FILE", help="A covariance matrix of the values.")
 @click.option("--relative", is_flag=True, help="The errors, or the covariance, are fractions.")
-@click.option("--norm", type=_Fraction(), help="A shared normalisation error: 0.2, or 20%.")
+@click.option("--norm", type=Fraction(), help="A shared normalisation error: 0.2, or 20%.")
 @click.option("-s", "--start", type=_Named("VALUE"), multiple=True, help="A start value.")
 @click.option("--fix", type=_Named("VALUE"), multiple=True, help="Hold a parameter still.")
 @click.option("--bound", type=_Named("LOW:HIGH", ":"), multiple=True, help="Either may be empty.")

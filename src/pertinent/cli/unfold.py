@@ -71,8 +71,6 @@ def command(data: str, response: str, out: Path | None, **given: Any) -> None:
     pertinent unfold data.csv matched.csv --counts -m Bayes -s iterations=4
     """
 
-    from pertinent.core.errors import InputError
-
     def chosen(*keys: str) -> dict[str, Any]:
         return {
             key: given[key] for key in keys if given[key] is not None and given[key] is not False
@@ -88,9 +86,4 @@ def command(data: str, response: str, out: Path | None, **given: Any) -> None:
         "compare": wanted if given["compare"] is None else given["compare"],
     } | chosen("background", "normalise", "per_width", "toys")
     measured = {"file": data} | chosen("values", "errors", "counts", "covariance")
-    try:
-        execute({"data": measured, "response": detector, "unfold": unfold}, out)
-    except InputError as error:
-        # The remedy is worded for the analysis file.
-        error.args = (str(error).replace("counts = true", "--counts"),)
-        raise
+    execute({"data": measured, "response": detector, "unfold": unfold}, out)

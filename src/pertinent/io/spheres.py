@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from pertinent.io.table import Table, split_unit
 from pertinent.io.table_roles import is_percent
 from pertinent.neutron.coefficients import DoseCoefficients
 from pertinent.neutron.energy import NeutronSpectrum, Per, in_mev
+from pertinent.neutron.readings import Field
 from pertinent.neutron.spectrometer import Spectrometer, detector_key
 from pertinent.neutron.units import SECONDS
 
@@ -24,16 +24,6 @@ _ENERGY = re.compile(
 _ERROR = re.compile(r"err|unc|sig|σ|std|^sd|^u$|±|%", re.IGNORECASE)
 _TIME = re.compile(r"(((live|count|counting)[\s_]*)?(t|time|duration)[\s_/]+)?")
 _COUNTS = re.compile(r"(net[\s_]*)?(counts?|cts|n)", re.IGNORECASE)
-
-
-class Field(NamedTuple):
-    """The `readings` of one neutron field by detector, and what the table says beside them."""
-
-    readings: dict[str, float]
-    errors: dict[str, float] | None = None
-    relative_error: dict[str, float] | None = None
-    times: dict[str, float] | None = None
-    labels: dict[str, str] | None = None
 
 
 def read_spectrometer(source: PathLike | Table, unit: str | None = None) -> Spectrometer:
@@ -131,7 +121,8 @@ def _listed_field(table: Table, spectrometer: Spectrometer, known: set[str]) -> 
     clocks = {i: unit for i in numeric if (unit := _seconds(table.names[i - 1]))}
     values = [i for i in numeric if i not in errors and i not in clocks]
     # A rate has been divided by its time already.
-    timed = len(clocks) == 1 and all(_COUNTS.fullmatch(table.names[i - 1]) for i in values)
+    counted = all(_COUNTS.fullmatch(table.names[i - 1]) for i in values)
+    timed = len(clocks) == 1 and counted
     if len(values) != 1 or len(errors) > 1 or (clocks and not timed):
         raise InputError(
             f"{table.label} has the numeric columns {listed(table.names[i - 1] for i in numeric)}. "
@@ -144,7 +135,7 @@ def _listed_field(table: Table, spectrometer: Spectrometer, known: set[str]) -> 
 
     field = Field(by_name(values[0]), times=by_name(*clocks.popitem()) if clocks else None)
     if not errors:
-        return field
+        return field._replace(counts=counted)
     if is_percent(table, errors[0] - 1) or "%" in table.names[errors[0] - 1]:
         return field._replace(relative_error=by_name(errors[0], 0.01))
     if re.search("rel|frac", table.names[errors[0] - 1], re.IGNORECASE):
@@ -170,10 +161,11 @@ def _against_energy(
     words = {name: _UNIT.sub("", name).strip(" _/()[],") for name in table.names}
     energy = [name for name, word in words.items() if not word or _ENERGY.fullmatch(word)]
     energy = energy or table.names[:1]
-    if len(energy) > 2 or not set(table.numeric) - set(energy):
+    words_only = any(np.isnan(table.columns[table.index(name)].values).all() for name in energy)
+    if len(energy) > 2 or words_only or not set(table.numeric) - set(energy):
         raise InputError(
             f"{table.label} needs one column of energies, or two of group edges, beside its "
-            f"values. It has {listed(table.names)}."
+            f"values, with a row for each energy. It has the columns {listed(table.names)}."
         )
     labelled = {match[0] for name in energy if (match := _UNIT.search(name))}
     units = [*labelled, *([] if unit is None else [unit])]

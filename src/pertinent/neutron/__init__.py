@@ -7,6 +7,7 @@ from pertinent.neutron.coefficients import (
 )
 from pertinent.neutron.energy import NeutronSpectrum
 from pertinent.neutron.job import dose
+from pertinent.neutron.readings import Field
 from pertinent.neutron.result import Dose, FieldQuantity
 from pertinent.neutron.shapes import physics_prior, physics_shapes
 from pertinent.neutron.spectrometer import Spectrometer
@@ -14,6 +15,7 @@ from pertinent.neutron.spectrometer import Spectrometer
 __all__ = [
     "Dose",
     "DoseCoefficients",
+    "Field",
     "FieldQuantity",
     "NeutronSpectrum",
     "Spectrometer",

@@ -18,7 +18,7 @@ from pertinent.neutron.coefficients import (
     effective_name,
 )
 from pertinent.neutron.energy import NeutronSpectrum
-from pertinent.neutron.readings import Detectors
+from pertinent.neutron.readings import Detectors, Field
 from pertinent.neutron.result import AMBIENT, Dose, integrated, mean_energy
 from pertinent.neutron.shapes import physics_prior
 from pertinent.neutron.spectrometer import Spectrometer
@@ -40,16 +40,16 @@ METHODS: Mapping[str, Method | None] = {
 
 
 def dose(
-    readings: Mapping[str, float],
+    readings: Mapping[str, float] | Field,
     spectrometer: Spectrometer,
     method: Method | str | None = None,
     *,
     errors: Mapping[str, float] | None = None,
     relative_error: float | Mapping[str, float] | None = None,
-    counts: bool = False,
+    counts: bool | None = None,
     times: float | Mapping[str, float] | None = None,
     calibration: float = 0.0,
-    exclude: Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
     default: NeutronSpectrum | None = None,
     training: NeutronSpectrum | None = None,
     high_energy: bool = False,
@@ -63,7 +63,8 @@ def dose(
 
     Each reading has its own error: absolute `errors`, a `relative_error` (0.03 for 3%), Poisson
     errors if they are `counts`, or several of these. `calibration` is a relative error that all
-    share. Detectors in `exclude` are left out.
+    share. Detectors in `exclude` are left out. A `Field`, as `pertinent.io.spheres` reads it,
+    brings the errors and times of its table.
 
     `method` is ``"SSR"``, ``"MLEM"``, ``"GRAVEL"`` or ``"MAXED"``, which start from the `default`
     spectrum (flat in lethargy if None), or any unfolding method. Without one it is `LearnedPrior`
@@ -80,17 +81,22 @@ def dose(
     sigmas(level)
     if not 0 <= numbers(calibration, "the calibration") < 1:
         raise InputError(f"The calibration is a fraction, such as 0.04, not {calibration}.")
-    if not isinstance(spectrometer, Spectrometer) or not hasattr(readings, "keys"):
-        raise InputError("Give the readings as {detector name: reading}, then a Spectrometer.")
+    field = readings if isinstance(readings, Field) else Field(readings)
+    if not isinstance(spectrometer, Spectrometer) or not hasattr(field.readings, "keys"):
+        raise InputError(
+            "Give the readings as {detector name: reading} or as one Field, then a Spectrometer. "
+            "For files, use read_fields and read_spectrometer of pertinent.io.spheres."
+        )
+    field = field.completed(errors=errors, relative_error=relative_error, times=times)
     left_out = spectrometer.rows([exclude] if isinstance(exclude, str) else exclude, "exclusions")
-    rows = sorted(set(spectrometer.rows(dict(readings))) - set(left_out))
+    rows = sorted(set(spectrometer.rows(dict(field.readings))) - set(left_out))
     if len(rows) < 2:
         raise InputError(f"A spectrum needs at least two readings, and there are {len(rows)}.")
-    if times is not None and SECONDS.get((per := per or "s").lower()) != 1:
+    if field.times is not None and SECONDS.get((per := per or "s").lower()) != 1:
         raise InputError(f"Counting times are in seconds, so leave out per = {per!r}.")
     detectors = Detectors(spectrometer, rows)
-    data = detectors.measurement(readings, errors, relative_error, counts)
-    used = detectors.exposed(times)
+    data = detectors.measurement(field, field.counts if counts is None else counts)
+    used = detectors.exposed(field.times)
     used = used if max_energy is None else used.below(max_energy)
     edges = used.edges
 

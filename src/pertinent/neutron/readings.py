@@ -1,7 +1,7 @@
 """Readings, errors and counting times, given by detector name."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,28 @@ from pertinent.core.sources import Independent, Poisson, Source
 from pertinent.neutron.spectrometer import Spectrometer
 
 ByName: TypeAlias = float | Mapping[str, float]
+
+
+class Field(NamedTuple):
+    """The `readings` of one neutron field by detector, and what their table says beside them.
+
+    `counts` is whether it calls them counts, and gives them no errors.
+    """
+
+    readings: Mapping[str, float]
+    errors: Mapping[str, float] | None = None
+    relative_error: ByName | None = None
+    times: ByName | None = None
+    labels: Mapping[str, str] | None = None
+    counts: bool = False
+
+    def completed(self, **given: Any) -> Self:
+        """With the `errors`, `relative_error` or `times` that the table lacks."""
+        given = {key: value for key, value in given.items() if value is not None}
+        for key in given:
+            if getattr(self, key) is not None:
+                raise InputError(f"{key}: the readings have that column. Keep one of them.")
+        return self._replace(**given)
 
 
 class Detectors(NamedTuple):
@@ -51,20 +73,18 @@ class Detectors(NamedTuple):
             raise InputError(f"The counting time of {name!r} is 0. Correct it, or exclude it.")
         return used.changed(matrix=frozen(used.matrix * seconds[:, None]))
 
-    def measurement(
-        self, readings: ByName, errors: ByName | None, relative: ByName | None, counts: bool
-    ) -> Measurement:
+    def measurement(self, field: Field, counts: bool) -> Measurement:
         """The readings with their own errors."""
-        values = self.column(readings, "reading")
+        values = self.column(field.readings, "reading")
         if not values.any():
             raise InputError("Every reading is zero, so there is no spectrum to find.")
         sources: dict[str, Source] = {"counts": Poisson()} if counts else {}
         own = np.full(len(values), float(counts))
-        if errors is not None:
-            own += (sigma := self.column(errors, "error"))
+        if field.errors is not None:
+            own += (sigma := self.column(field.errors, "error"))
             sources["errors"] = Independent(sigma)
-        if relative is not None:
-            own += (share := self.column(relative, "relative error", 1)) * values
+        if field.relative_error is not None:
+            own += (share := self.column(field.relative_error, "relative error", 1)) * values
             sources["relative"] = Independent(share, relative=True)
         if not own.all():
             exact = f"{self.names[np.argmin(own)]!r} has" if own.any() else "The readings have"

@@ -40,32 +40,43 @@ def spectrum_findings(
 ) -> Iterator[Finding]:
     """Dose from energies that no sphere sees or no table covers, and negative fluence."""
     edges, unseen = spectrometer.edges, ~spectrometer.matrix.any(axis=0)
-    for number, (name, table) in enumerate(coefficients.items()):
-        doses = np.abs(fluence) * table.averaged(edges)
-        shares = divide(doses, doses.sum())
-        if (beyond := float(shares @ table.untabulated(edges))) > _NOTABLE:
+    doses = {name: np.abs(fluence) * table.averaged(edges) for name, table in coefficients.items()}
+    shares = {name: divide(dose, dose.sum()) for name, dose in doses.items()}
+    yield from _untabulated(edges, shares, coefficients)
+    name = next(iter(shares))
+    if (blind := float(shares[name] @ unseen)) > _SERIOUS:
+        message = (
+            f"{blind:.0%} of {name} lies at energies that no sphere responds to, so it comes "
+            "from the prior alone. Give responses that reach further, or a highest energy."
+        )
+        yield Finding("unseen_dose", "warning", message, {"share": blind})
+    if (negative := float(shares[name] @ (fluence < 0))) > _SERIOUS:
+        message = (
+            f"Groups with negative fluence hold {negative:.0%} of {name}. They are kept, since "
+            "clipping would bias the dose; for a positive spectrum, use SSR or MAXED."
+        )
+        yield Finding("negative_fluence", "info", message, {"share": negative})
+
+
+def _untabulated(
+    edges: Array, shares: Mapping[str, Array], coefficients: Mapping[str, DoseCoefficients]
+) -> Iterator[Finding]:
+    """One finding for each range of energies, since the six effective doses share theirs."""
+    by_range: dict[str, dict[str, float]] = {}
+    for name, table in coefficients.items():
+        if (beyond := float(shares[name] @ table.untabulated(edges))) > _NOTABLE:
             low, high = table.energies[[0, -1]]
-            message = (
-                f"{beyond:.1%} of {name} comes from outside {low:.3g} to {high:.3g} MeV, where its "
-                "coefficients are tabulated. The nearest one was used; give coefficients that "
-                "reach further."
-            )
-            severity: Severity = "warning" if beyond > _SERIOUS else "info"
-            yield Finding("untabulated_dose", severity, message, {"dose": name, "share": beyond})
-        if number:
-            continue
-        if (blind := float(shares @ unseen)) > _SERIOUS:
-            message = (
-                f"{blind:.0%} of {name} lies at energies that no sphere responds to, so it comes "
-                "from the prior alone. Give responses that reach further, or a highest energy."
-            )
-            yield Finding("unseen_dose", "warning", message, {"share": blind})
-        if (negative := float(shares @ (fluence < 0))) > _SERIOUS:
-            message = (
-                f"Groups with negative fluence hold {negative:.0%} of {name}. They are kept, since "
-                "clipping would bias the dose; for a positive spectrum, use SSR or MAXED."
-            )
-            yield Finding("negative_fluence", "info", message, {"share": negative})
+            by_range.setdefault(f"{low:.3g} to {high:.3g} MeV", {})[name] = beyond
+    for energies, doses in by_range.items():
+        name, beyond = max(doses.items(), key=lambda item: item[1])
+        others = listed(other for other in doses if other != name)
+        message = (
+            f"{beyond:.1%} of {name}{others and f', and less of {others},'} comes from outside "
+            f"{energies}, where its coefficients are tabulated. The nearest one was used; give "
+            "coefficients that reach further."
+        )
+        severity: Severity = "warning" if beyond > _SERIOUS else "info"
+        yield Finding("untabulated_dose", severity, message, {"dose": name, "share": beyond})
 
 
 def cut_short(edges: Array, max_energy: float | None) -> Iterator[Finding]:

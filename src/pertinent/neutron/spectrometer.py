@@ -19,6 +19,7 @@ from pertinent.neutron.energy import edges_around, extent, lethargy_widths, tabu
 
 MOST_DETECTORS = 200
 MOST_GROUPS = 2000
+_COLDEST = 2e-12  # MeV; evaluated libraries begin at 1e-11
 _WIDEST_STEP = 0.25  # decades between points; wider steps could not hold a peak
 
 
@@ -32,7 +33,8 @@ def detector_key(name: str) -> str:
     key = re.sub(r"[\s_]+", "", str(name)).casefold()
     key = re.sub(r"(?<=\d),(?=\d)", ".", key)
     key = re.sub(r"(?<=\d)(inches|inch|in\.|\"|''|″|”)", "in", key)
-    return re.sub(r"\d*\.?\d+", lambda number: f"{float(number[0]):.10g}", key)
+    key = re.sub(r"\d*\.?\d+", lambda number: f"{float(number[0]):.10g}", key)
+    return "bare" if key in ("0in", "0cm", "0mm") else key
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -50,6 +52,8 @@ class Spectrometer(Record, Displayed):
     def __init__(
         self, energies: ArrayLike, responses: Mapping[str, ArrayLike], *, unit: str = "MeV"
     ) -> None:
+        if not hasattr(responses, "keys"):
+            raise InputError("Give the responses by name, as {detector name: row of numbers}.")
         rows = {
             str(name): numbers(responses[name], f"the response of {name!r}") for name in responses
         }
@@ -62,6 +66,11 @@ class Spectrometer(Record, Displayed):
             require(row >= 0, row, f"the response of {name!r}", "It cannot be negative.")
         _require_distinct(rows, "responses")
         points, edges, matrix = tabulated(energies, np.array(list(rows.values())), unit)
+        if (lowest := (edges if points is None else points)[0]) < _COLDEST:
+            raise InputError(
+                f"In {unit}, the responses begin at {lowest * 1e6:.2g} eV, far below thermal "
+                "neutrons (0.025 eV). Give the right unit, such as MeV."
+            )
         if points is not None:
             logs = np.log10(points)
             parts = np.ceil(np.diff(logs) / _WIDEST_STEP - 1e-3).clip(1)

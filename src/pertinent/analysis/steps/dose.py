@@ -8,8 +8,8 @@ from pertinent.analysis.steps.unfold import method_from
 from pertinent.core.errors import InputError, listed, unknown
 
 if TYPE_CHECKING:
-    from pertinent.io.spheres import Field
     from pertinent.io.table import Table
+    from pertinent.neutron import Field
 
 
 class Spectra(Spec):
@@ -46,7 +46,7 @@ class DoseStep(Step, Forwarding):
 
     def run(self, context: Context) -> Any:
         from pertinent.io import spheres
-        from pertinent.neutron import dose
+        from pertinent.neutron import Field, dose
 
         with located("response"):
             table = _table(context, self.response)[0]
@@ -57,25 +57,17 @@ class DoseStep(Step, Forwarding):
                 labels = [*(self.labels or ()), *(self.rows or ())]
                 fields = spheres.read_fields(table, spectrometer, labels)
             else:
-                fields = [spheres.Field(self.readings)]
+                fields = [Field(self.readings)]
         fields = self._picked(fields)
         method, shared = self._method(context), self._tables(context)
         for done, field in enumerate(fields):
             context.progress(done, len(fields))
-            own = {
-                "errors": field.errors,
-                "relative_error": field.relative_error,
-                "times": field.times,
-            }
-            own = {key: value for key, value in own.items() if value is not None}
-            if twice := own.keys() & self.options.keys():
-                raise InputError(f"{twice.pop()}: the readings have that column. Keep one of them.")
-            arguments = field.readings, spectrometer, method
+            arguments = field, spectrometer, method
             if len(fields) == 1:
-                return context.call(dose, self, *arguments, **shared, **own)
+                return context.call(dose, self, *arguments, **shared)
             label = ", ".join([f"{done + 1}", *(field.labels or {}).values()])
             with located(f"row {label}"):
-                context.keep(label, context.call(dose, self, *arguments, **shared, **own))
+                context.keep(label, context.call(dose, self, *arguments, **shared))
         return None
 
     def _picked(self, fields: list["Field"]) -> list["Field"]:
