@@ -81,3 +81,9 @@ def test_the_stub_of_the_plots_names_every_module():
     folder = Path(pt.plot.__file__).parent
     stub = (folder / "__init__.pyi").read_text()
     assert [f.stem for f in folder.glob("*_plots.py") if f".{f.stem} import *" not in stub] == []
+
+
+@pytest.mark.parametrize("place", ["io.read_response", "unfolding.IterativeBayes", "neutron.dose"])
+def test_a_name_of_a_subpackage_is_pointed_to(place):
+    with pytest.raises(AttributeError, match=f"It is pertinent.{place}"):
+        getattr(pt, place.split(".")[1])

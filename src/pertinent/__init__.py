@@ -20,11 +20,19 @@ __all__ = sorted(_HOMES)
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
-        raise AttributeError(f"module 'pertinent' has no attribute {name!r}")
+        raise AttributeError(f"module 'pertinent' has no attribute {name!r}{_elsewhere(name)}")
     if _HOMES[name] == __name__ or name == "report":  # `report` is a package that can be called
         return _import_module(f"{__name__}.{name}")
     value = globals()[name] = getattr(_import_module(_HOMES[name]), name)
     return value
+
+
+def _elsewhere(name: str) -> str:
+    """A hint, if a subpackage exports `name`. Read as text, since probing must import nothing."""
+    for package in ("io", "unfolding", "neutron", "mitigation", "ssr"):
+        if f'"{name}",' in (_Path(__file__).parent / package / "__init__.py").read_text("utf-8"):
+            return f". It is pertinent.{package}.{name}"
+    return ""
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 # The public names. Editors read this file, and `__init__.py` imports each name when first used.
 
+from pertinent import io as io
 from pertinent import mitigation as mitigation
 from pertinent import neutron as neutron
 from pertinent import plot as plot

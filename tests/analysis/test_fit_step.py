@@ -90,3 +90,16 @@ def test_a_fault_in_the_users_file_is_named_by_its_line(results, tmp_path, sourc
     (tmp_path / "model.py").write_text(source)
     with pytest.raises(pt.InputError, match=told):
         results(FUNCTION)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"), [("universes",) * 2, ("genie",) * 2, ("genie", "Universes")]
+)
+def test_the_name_of_universes_is_not_a_formula(results, name, model):
+    throws = np.linspace(-2, 2, 30)[:, None]
+    rows = (2 + throws * [-1, -1, 1, 1]).tolist()
+    found = results(
+        f'{LINE}model = "{model}"\n[universes]\nname = "{name}"\nnames = ["b"]\n'
+        f"parameters = {throws.tolist()}\npredictions = {rows}\ncentre = 0\nsigma = 1\n"
+    )
+    assert found["fit"].values == pytest.approx({"b": 0.8})

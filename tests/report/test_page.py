@@ -74,3 +74,12 @@ def test_what_is_no_result_is_refused_and_the_old_page_stays(tmp_path, results):
     with pytest.raises(pt.InputError, match="report"):
         pt.report(results, tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text() == "old"
+
+
+def test_a_report_is_only_written_as_html(tmp_path):
+    data = pt.Measurement([1.0], 0.1)
+    with pytest.raises(pt.InputError, match=r"in \.html"):
+        pt.report(data, tmp_path / "report.pdf")
+    with pytest.raises(pt.InputError, match="results first"):
+        pt.report(tmp_path / "report.html", data)
+    assert not list(tmp_path.iterdir())

@@ -223,3 +223,15 @@ def test_a_covariance_in_other_units_than_the_values_is_refused():
     data = pt.Measurement([3e-38, 2e-38], [[0.04, 0.01], [0.01, 0.04]])
     with pytest.raises(pt.InputError, match="unit"):
         pt.unfold(data, pt.Response([[0.8, 0.2], [0.2, 0.8]]))
+
+
+@pytest.mark.parametrize(
+    ("seen", "error", "found"), [(25, 1, False), (200, 1, True), (200, 60, False)]
+)
+def test_a_small_background_does_not_explain_a_bin_that_no_truth_feeds(seen, error, found):
+    result = pt.unfold(
+        pt.Measurement.counts([100, 120, seen]),
+        pt.Response([[0.8, 0.1], [0.1, 0.8], [0, 0]]),
+        background=pt.Measurement([5.0, 5.0, 20.0], [1, 1, error]),
+    )
+    assert ("unexplained_data" in codes(result)) == found

@@ -253,7 +253,13 @@ class Context:
     def model(self, given: Any, data: Measurement) -> Any:
         """The model of `data` that a formula, or a table with a `kind`, stands for."""
         if isinstance(given, str):
-            return given
+            # As a formula, such a name would be fitted as one constant.
+            entry = self.document.entries.get(given)
+            if entry is not None and entry.kind == "universes":
+                return self.result(given)
+            if given.strip().lower() not in kinds("models"):
+                return given
+            given = {"kind": given.strip()}
         with located("model"):
             if not isinstance(given, Mapping) or not isinstance(given.get("kind"), str):
                 raise InputError(

@@ -42,6 +42,10 @@ def report(results: Any, path: str | PathLike[str], *, title: str | None = None)
     """
     from pertinent.io import write_text
 
+    if not isinstance(path, str | PathLike):
+        raise InputError("Give the results first, then the path: report(results, 'report.html').")
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is an HTML page, so end the name {path} in .html.")
     write_text(Path(path), render(results, title))
 
 

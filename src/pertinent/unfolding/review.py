@@ -11,11 +11,12 @@ from pertinent.core.display import goodness
 from pertinent.core.errors import listed
 from pertinent.core.findings import Finding
 from pertinent.core.records import Record
+from pertinent.core.sources import Prediction
 from pertinent.core.statistics import chi2_p_value
 from pertinent.core.whitening import transposed
 from pertinent.unfolding.band import Band
 from pertinent.unfolding.method import Solution, first
-from pertinent.unfolding.problem import Observed
+from pertinent.unfolding.problem import Observed, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,18 +101,17 @@ def _input_findings(observed: Observed) -> Iterator[Finding]:
         bins = np.flatnonzero(blind)
         message = (
             f"Nothing from truth bins {listed(bins)} is ever reconstructed, so the data say "
-            "nothing about them. Merge them with their neighbours, or leave them out."
+            "nothing about them. Check the order and units of the simulation's columns; or merge "
+            "these bins with their neighbours, or leave them out."
         )
         yield Finding("unseen_truth_bins", "warning", message, {"bins": bins})
 
     fed = response.matrix.any(axis=1)
-    explained = (0.0 if problem.background is None else problem.background) + (
-        0.0 if response.fakes is None else response.fakes
-    )
-    if (bins := np.flatnonzero(~fed & (problem.data.values != 0) & (explained == 0))).size:
+    if not fed.all() and (bins := np.flatnonzero(~fed & _beyond_background(problem))).size:
         message = (
             f"Reco bins {listed(bins)} hold data that neither the simulation nor a background can "
-            "produce, so they are not used. Widen the truth range, or give the background."
+            "produce, so they are not used. Check the order and units of the simulation's columns; "
+            "or widen the truth range, or give the background."
         )
         yield Finding("unexplained_data", "warning", message, {"bins": bins})
 
@@ -123,3 +123,14 @@ def _input_findings(observed: Observed) -> Iterator[Finding]:
             "Measurement.counts, or give these bins errors."
         )
         yield Finding("bins_without_errors", "warning", message, {"bins": bins})
+
+
+def _beyond_background(problem: Problem) -> Array:
+    """Which reco bins hold data, but no fakes, and no background or five errors too little."""
+    data, fakes = problem.data.values, problem.response.fakes
+    beyond = data != 0
+    if (background := problem.background) is not None:
+        at = Prediction(data)
+        variance = sum(s.covariance(at, data).diagonal() for s in problem.measured.values())
+        beyond &= (background == 0) | (data - background > 5 * np.sqrt(variance))
+    return np.asarray(beyond if fakes is None else beyond & (fakes == 0))

@@ -14,13 +14,14 @@ _HISTOGRAMS = ("missed", "fakes", "generated", "reconstructed")
 class ResponseTable(Step, Forwarding):
     """A `matrix`, simulated counts (`matched`), or simulated events (`truth` and `reco`).
 
-    Events are arrays, or with `tree` the names of its branches, which are read in chunks.
+    Events are arrays, or with `tree` the names of its branches, which are read in chunks. Bins
+    may be those of a ``[data]`` step, as the reco bins of events are by default.
     """
 
     stage = 20
     matrix: Any = None
     matched: Any = None
-    tree: str | None = None
+    tree: str | list[str] | None = None
     truth: Any = None
     reco: Any = None
     truth_bins: Any = None
@@ -28,8 +29,14 @@ class ResponseTable(Step, Forwarding):
 
     def run(self, context: Context) -> Response:
         options = self.options
+        data_steps = [n for n, entry in context.document.entries.items() if entry.kind == "data"]
         for key in ("truth_bins", "reco_bins"):
-            if (given := getattr(self, key)) is not None:
+            given = getattr(self, key)
+            if given is None and key == "reco_bins" and self.reco is not None and data_steps:
+                options[key] = _bins_of(context, None, key)
+            elif given in data_steps:
+                options[key] = _bins_of(context, given, key)
+            elif given is not None:
                 with located(key):
                     options[key] = context.bins(given)
         forms = ("matrix", "matched", "tree", "truth", "reco")
@@ -59,6 +66,12 @@ class ResponseTable(Step, Forwarding):
         if hasattr(matrix, "axes") and len(matrix.axes) == 2:
             options = {"reco_bins": matrix.axes[0], "truth_bins": matrix.axes[1]} | options
         return context.call(Response, options, contents(matrix, "the response").values)
+
+
+def _bins_of(context: Context, name: str | None, key: str) -> Any:
+    if (bins := context.result(name, "data", key=key).bins) is None:
+        raise InputError(f"{key}: The data have no bins to take. Give the edges.")
+    return bins
 
 
 def _histogram(context: Context, given: Any, key: str) -> Any:
