@@ -181,3 +181,18 @@ def test_rebin():
     data = pt.read("d.csv", bins={"e": [0, 1, 2, 4]}, rebin=[0, 2, 4])
     assert data.values.tolist() == [30, 40] and data.errors**2 == pytest.approx([5, 9])
     assert data.bins.names == ("e",)
+
+
+@pytest.mark.parametrize(
+    ("source", "errors", "warned"),
+    [
+        ({}, 30, True),
+        ({"relative": True}, 30, False),
+        ({"relative": False}, 30, False),
+        ({}, 0.1, False),
+    ],
+)
+def test_a_fraction_given_as_an_amount_is_noticed(tmp_path, source, errors, warned):
+    (tmp_path / "a.csv").write_text(f"x,y,error\n1,900,{errors}\n2,800,{errors}\n")
+    data = pt.read(tmp_path / "a.csv", sources={"flux": {"shifts": 0.05, **source}})
+    assert ("negligible_shift" in [finding.code for finding in data.findings]) == warned

@@ -28,6 +28,7 @@ from pertinent.io.uncertainty import SourceBuilder
 
 # Keys that only say how to find a measurement, or what to do with it once it is whole.
 _AFTERWARDS = {"values", "select", "rebin", "name", "unit", "separator", "decimal", "header"}
+_NEGLIGIBLE = 0.03  # of the median error
 _COVARIANCE = re.compile("cov|corr", re.IGNORECASE)
 _SMEARING = re.compile(r"smear|regulari[sz]ation|(?<![a-z])(a_?c|m_?reg)(?![a-z])", re.IGNORECASE)
 
@@ -211,7 +212,24 @@ def _build(loader: Loader, all_keys: Mapping[str, Any], given: Mapping[str, Any]
         )
     if "density" not in given and keys.bins is None and not keys.counts and rows.record is None:
         loader.findings += _density_finding(measurement, rows.label)
-    return _noted(measurement, loader.findings)
+    return _noted(measurement, [*loader.findings, *_forgotten_fractions(measurement, keys)])
+
+
+def _forgotten_fractions(measurement: Measurement, keys: Keys) -> Iterator[Finding]:
+    """``shifts = 0.05`` without ``relative``, where so small an amount could not matter."""
+    for name, source in (keys.sources or {}).items():
+        if not isinstance(source, Mapping) or set(source) != {"shifts"}:
+            continue
+        shift = source["shifts"]
+        if isinstance(shift, float) and 0 < shift < 1:
+            ratio = shift * abs(keys.scale) / np.median(measurement.errors)
+            if ratio < _NEGLIGIBLE:
+                message = (
+                    f"The source {name!r} moves each value by {shift:g}, which is nothing beside "
+                    f"their other errors. If {100 * shift:g}% is meant, add relative = true; if "
+                    "not, relative = false."
+                )
+                yield Finding("negligible_shift", "warning", message, {"ratio": float(ratio)})
 
 
 def _settle_rows(loader: Loader, keys: Keys) -> Bins | None:
