@@ -5,6 +5,7 @@ Gaussian energy resolution. Constants and resonances are from JEFF-3.3 (OECD NEA
 those of J. M. Brown et al., doi:10.1080/00295639.2023.2249786.
 """
 
+from functools import lru_cache
 from inspect import Parameter, Signature
 
 import numpy as np
@@ -23,19 +24,17 @@ def wave_number(energy):
     return 2.196771e-3 * MASS_RATIO / (MASS_RATIO + 1) * np.sqrt(energy)
 
 
-def cross_section(energy, spin, neutron_width, capture_width):
-    """The resonances' part of the total cross section on `GRID`, in barns."""
-    energy, spin, neutron_width, capture_width = (
-        np.asarray(column)[:, None] for column in (energy, spin, neutron_width, capture_width)
-    )
+@lru_cache(maxsize=64)  # a derivative moves one resonance at a time
+def resonance(energy, spin, neutron_width, capture_width):
+    """One resonance's part of the total cross section on `GRID`, in barns."""
     k = wave_number(GRID)
     neutron = neutron_width * np.sqrt(GRID / np.abs(energy))
     doppler = np.sqrt(4 * KT * GRID / MASS_RATIO)
     shape = wofz((GRID - energy + 0.5j * (neutron + capture_width)) / doppler)
     weight = (2 * spin + 1) / (2 * (2 * SPIN + 1))
     phase = np.exp(-2j * k * RADIUS)
-    peaks = weight * neutron * np.sqrt(np.pi) / (2 * doppler) * (shape * phase).real
-    return 4 * np.pi / k**2 * peaks.sum(axis=0)
+    peak = weight * neutron * np.sqrt(np.pi) / (2 * doppler) * (shape * phase).real
+    return 4 * np.pi / k**2 * peak
 
 
 class Transmission:
@@ -53,7 +52,8 @@ class Transmission:
         free = (table[:, 0] > FITTED[0]) & (table[:, 0] < FITTED[1])
         self.free, self.thickness = table[free], THICKNESS[sample]
         k = wave_number(GRID)
-        self.rest = 4 * np.pi * (np.sin(k * RADIUS) / k) ** 2 + cross_section(*table[~free].T)
+        potential = 4 * np.pi * (np.sin(k * RADIUS) / k) ** 2
+        self.rest = potential + sum(resonance(*row) for row in table[~free])
         energies = {f"E{i}": value for i, value in enumerate(self.free[:, 0], 1)}
         neutron = {f"G{i}": value * widths for i, value in enumerate(self.free[:, 2], 1)}
         self.start = energies | neutron
@@ -67,7 +67,7 @@ class Transmission:
 
     def __call__(self, x, **parameters):
         energy, width = np.reshape([parameters[name] for name in self.start], (2, -1))
-        total = self.rest + cross_section(energy, self.free[:, 1], width, self.free[:, 3])
+        total = self.rest + sum(map(resonance, energy, self.free[:, 1], width, self.free[:, 3]))
         if self._folding[0] is not x:
             kernel = np.exp(-0.5 * ((GRID - x[:, None]) / (RESOLUTION * x[:, None])) ** 2)
             self._folding = (x, kernel / kernel.sum(axis=1, keepdims=True))
