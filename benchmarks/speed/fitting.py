@@ -156,6 +156,78 @@ def _decay(rng, size):
     )
 
 
+def _dense(rng, size):
+    x = np.linspace(0, 5, size)
+    matrix = 0.05**2 * (np.eye(size) + np.exp(-np.abs(x - x[:, None])))
+    y = 3 * np.exp(-x) + np.linalg.cholesky(matrix) @ rng.normal(size=size)
+    start = {"a": 2.0, "b": 1.2}
+
+    def ours():
+        return _answer(pt.fit(pt.Measurement(y, matrix, x=x), "a * exp(-x / b)", start))
+
+    def scipy():
+        return _curve_fit(lambda x, a, b: a * np.exp(-x / b), x, y, [2, 1.2], sigma=matrix)
+
+    def lepage():
+        import gvar
+        import lsqfit
+
+        gvar.switch_gvar()  # or every call would add to one global covariance
+        best = lsqfit.nonlinear_fit(
+            data=(x, y, matrix), fcn=lambda x, p: p[0] * np.exp(-x / p[1]), p0=[2.0, 1.2]
+        )
+        gvar.restore_gvar()
+        return best.pmean, best.psdev
+
+    job, points = "Exponential, dense covariance", f"{size:,} points"
+    yield Race(job, points, ours, "curve_fit", scipy, _agree(0.01))
+    yield Race(job, points, ours, "lsqfit", lepage, _agree(0.01))
+
+
+def _profiles(rng, size):
+    x, sigma = np.linspace(0, 5, size), 0.05
+    shifts = 0.1 * np.cos(np.outer(x, np.arange(3)) / 2)
+    y = 3 * np.exp(-x) * (1 + shifts @ rng.normal(size=3)) + sigma * rng.normal(size=size)
+
+    def fitted():
+        data = pt.Measurement(y, {"stat": sigma, "shifts": pt.Shared(shifts, relative=True)}, x=x)
+        return pt.fit(data, "a * exp(-x / b)", {"a": 2, "b": 1.2})
+
+    def minimised():
+        from iminuit import Minuit
+
+        def cost(p):
+            residual = (y - p[0] * np.exp(-x / p[1]) * (1 + shifts @ p[2:])) / sigma
+            return residual @ residual + p[2:] @ p[2:]
+
+        return Minuit(cost, [2, 1.2, 0, 0, 0]).migrad()
+
+    def intervals():
+        best = fitted()
+        return np.array([best.interval(name) for name in "ab"])
+
+    def minos():
+        errors = minimised().minos(0, 1).merrors.values()
+        return np.array([(e.min + e.lower, e.min + e.upper) for e in errors])
+
+    def extent(points):
+        return np.column_stack([points.min(axis=0), points.max(axis=0)])
+
+    def alike(ours, theirs):
+        return bool(np.all(np.abs(ours - theirs) < 0.01 * np.diff(ours)))
+
+    points = f"{size:,} points"
+    yield Race("Fit with 3 shifts, and 2 intervals", points, intervals, "iminuit", minos, alike)
+    yield Race(
+        "Fit with 3 shifts, and a contour of 48 points",
+        points,
+        lambda: extent(fitted().contour("a", "b")),
+        "iminuit",
+        lambda: extent(minimised().mncontour(0, 1, cl=0.6827, size=48)),
+        alike,
+    )
+
+
 def races(rng):
     yield _line(rng, 20, 1)
     yield _line(rng, 200, 1)
@@ -165,3 +237,7 @@ def races(rng):
         yield from _peaks(rng, size)
     for size in (20, 200, 20_000):
         yield from _decay(rng, size)
+    for size in (20, 200, 2000):
+        yield from _dense(rng, size)
+    for size in (20, 200, 2000):
+        yield from _profiles(rng, size)

@@ -25,7 +25,7 @@ class Profile:
     """
 
     def __init__(
-        self, terms: Sequence[Term], theta: Array, low: Array, high: Array, tolerance: float = 1e-5
+        self, terms: Sequence[Term], theta: Array, low: Array, high: Array, tolerance: float = 1e-3
     ):
         self.centre, self._tolerance = theta, tolerance
         data = [term for term in terms if isinstance(term, DataTerm)]
@@ -124,7 +124,8 @@ def _edge(profile: Profile, held: Sequence[int], steps: Array, target: float) ->
     centre = profile.centre[0, index]
     walls = np.where(steps > 0, profile.high[index], profile.low[index])
     room = divide(walls - centre, steps, otherwise=np.inf).min(axis=1)
-    inner, outer = np.zeros((count, 2)), np.full((count, 2), np.inf)  # distance, and √rise there
+    inner, outer = np.zeros(count), np.full(count, np.inf)
+    last = np.zeros((count, 2))  # a distance, and √rise there
     trial, near = np.minimum(target, room), None
     found, open_ = trial.copy(), np.arange(count)
     for attempt in range(80):
@@ -134,26 +135,26 @@ def _edge(profile: Profile, held: Sequence[int], steps: Array, target: float) ->
         rise, ends = profile.rise(held, values, np.zeros(len(open_), dtype=int), near)
         height = np.sqrt(np.nan_to_num(rise, nan=np.inf, posinf=np.inf))
         below = height < target
-        last, point = inner[open_], np.column_stack([trial, height])
-        inner[open_[below]], outer[open_[~below]] = point[below], point[~below]
-        (a, at_a), (b, at_b) = inner[open_].T, outer[open_].T
+        point = np.column_stack([trial, height])
+        inner[open_[below]], outer[open_[~below]] = trial[below], trial[~below]
+        a, b = inner[open_], outer[open_]
         with np.errstate(all="ignore"):
-            ahead = trial + (target - height) * (trial - last[:, 0]) / (height - last[:, 1])
-            ahead = np.where(ahead > trial, np.minimum(ahead, 4 * trial), 4 * trial)
-            between = a + (target - at_a) * (b - a) / (at_b - at_a)
-            # False position can creep along one end, so every third step is a bisection.
-            between = np.where(
-                np.isfinite(at_b) & (attempt % 3 != 2 or attempt < 5), between, (a + b) / 2
-            )
-        following = np.minimum(np.where(np.isfinite(b), between, ahead), room[open_])
+            secant = trial + (target - height) * (trial - last[:, 0]) / (height - last[:, 1])
+            # A secant can creep, so after a while every third step is a bisection.
+            usable = (secant > a) & (secant < b) & (attempt % 3 != 2 or attempt < 5)
+            following = np.minimum(np.where(usable, secant, (a + b) / 2), room[open_])
+            following = np.where(np.isfinite(b), following, np.minimum(following, 4 * trial))
+            # The error of a secant goes as the product of the last two, so it needs no test.
+            miss = np.abs(height - target)
+            near_enough = usable & (miss < 1e-3) & (miss * np.abs(last[:, 1] - target) < 1e-5)
         endless = below & (trial > _FARTHEST)
-        met = np.abs(height - target) < 1e-5
-        done = met | (below & (trial >= room[open_])) | (b - a < 1e-7 * a) | endless
-        found[open_] = np.where(endless, np.inf, trial)
+        done = (miss < 1e-6) | (below & (trial >= room[open_])) | (b - a < 1e-7 * a) | endless
+        found[open_] = np.where(endless, np.inf, np.where(near_enough, following, trial))
+        done |= near_enough
         if done.all():
             break
         ends = np.where(np.isfinite(height)[:, None], ends, profile._best if near is None else near)
-        open_, trial, near = open_[~done], following[~done], ends[~done]
+        open_, trial, near, last = (each[~done] for each in (open_, following, ends, point))
     else:
         raise FitError(
             "The profile did not settle. Bound the parameters, or use scan to look at it."
