@@ -141,3 +141,38 @@ def test_tantalum_reaches_the_irls_solution_from_the_bare_matrix_and_a_poor_star
     best = pt.fit(data, model)
     assert best.chi2 == pytest.approx(320, abs=1)
     assert finding(best, "moved_to_model").numbers["published_chi2"] == pytest.approx(83, abs=1)
+
+
+def test_a_fraction_that_varies_along_the_axis_is_recovered_exactly():
+    fraction, rng = np.linspace(0.02, 0.22, len(X)), np.random.default_rng(0)
+    sources = {"stat": RELATIVE["stat"], "sys": pt.Shared(fraction, relative=True)}
+    for _ in range(20):
+        values = TRUTH * (1 + fraction * rng.normal() + 0.1 * rng.normal(size=len(X)))
+        matrix = np.diag((0.1 * values) ** 2) + np.outer(fraction * values, fraction * values)
+        best = pt.fit(pt.Measurement(values, matrix, x=X), LINE)
+        declared = pt.fit(pt.Measurement(values, sources, x=X), LINE)
+        assert_allclose(values_of(best), values_of(declared), rtol=1e-3)
+
+
+def test_small_data_sets_are_recovered_only_if_their_shifts_are_the_values():
+    def sets(seed, errors):
+        parts = [(drawn(seed + i)[i::12], TRUTH[i::12], X[i::12]) for i in range(6)]
+        return [pt.Measurement(y, errors(y, truth), x=x) for y, truth, x in parts]
+
+    def matrix(at):
+        return np.diag(0.01 * at**2) + 0.04 * np.outer(at, at)
+
+    best = pt.fit(sets(0, lambda y, truth: matrix(y)), LINE)
+    declared = pt.fit(sets(0, lambda y, truth: RELATIVE), LINE)
+    assert_allclose(values_of(best), values_of(declared), rtol=1e-4)
+    for seed in range(0, 90, 6):
+        honest = pt.fit(sets(seed, lambda y, truth: matrix(truth)), LINE)
+        assert not finding(honest, "moved_to_model")
+
+
+def test_errors_that_follow_a_peak_that_the_model_misses_stay():
+    x, rng = np.linspace(0, 5, 30), np.random.default_rng(0)
+    truth = 50 + 900 * np.exp(-0.5 * ((x - 2.5) / 0.3) ** 2)
+    for _ in range(100):
+        data = pt.Measurement(truth * (1 + 0.05 * rng.normal(size=30)), 0.05 * truth, x=x)
+        assert not finding(pt.fit(data, LINE), "moved_to_model")

@@ -19,6 +19,7 @@ from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Independent, Matrix, Poisson, Prediction, Shared, Source
 
 FEWEST_POINTS = 8
+_FEWEST_PROPORTIONAL = 4
 _FALSE_ALARM = 1e-4
 _MOST_POINTS = 3000  # the tests gain nothing from more
 
@@ -59,7 +60,7 @@ def recover(data: Measurement, fitted: Fitted | None = None) -> Recovery | None:
 
     A `fitted` model sharpens the tests; without one, only errors that follow exactly are found.
     """
-    if len(data) < FEWEST_POINTS:
+    if len(data) < _FEWEST_PROPORTIONAL:
         return None
     pieces = {name: _pieces(source) for name, source in data.uncertainty.items()}
     if not any(pieces.values()):
@@ -68,11 +69,14 @@ def recover(data: Measurement, fitted: Fitted | None = None) -> Recovery | None:
     sources, moved = dict(data.uncertainty), {}
     absolute = {name: p[1] for name, p in pieces.items() if p and p[1] is not None}
     found = _slopes_of_shifts(sample, pieces, absolute) if absolute else {}
+    few = len(data) < FEWEST_POINTS
+    if few and not found:
+        return None
     for name, piece in pieces.items():
         if piece is None:
             continue
         sigma, shifts = piece
-        power = None if sigma is None else _power(sample, sigma)
+        power = None if sigma is None else (_exact_power if few else _power)(sample, sigma)
         if power is None and name not in found:
             continue
         notes, parts = [], []
@@ -85,10 +89,9 @@ def recover(data: Measurement, fitted: Fitted | None = None) -> Recovery | None:
         if shifts is not None:
             parts.append(_sloped(sources[name], shifts, found.get(name), data.values))
             if name in found:
-                notes.append(
-                    "the shifts follow the values with a slope of "
-                    f"{np.linalg.norm(found[name]):.2g}"
-                )
+                sizes = np.linalg.norm(np.atleast_2d(found[name]), axis=1)
+                ends = dict.fromkeys(f"{size:.2g}" for size in (sizes.min(), sizes.max()))
+                notes.append(f"the shifts follow the values with a slope of {' to '.join(ends)}")
         sources[name] = parts[0]
         if len(parts) > 1:
             sources[f"{name} (correlated)"] = parts[1]
@@ -201,10 +204,33 @@ def _power(sample: _Sample, sigma: Array) -> float | None:
         return None
     # Honest errors follow the truth, so they also follow whatever of it the model misses. Then the
     # scatter that they do not explain is still that of the noise; here it has to be less.
-    relative = (errors / np.abs(values))[usable]
-    if left / power**2 > 0.5 * np.sum(np.minimum(relative, 1) ** 2) * freedom / len(noise):
-        return None
-    return power
+    variances = np.minimum((errors / np.abs(values))[usable], 1) ** 2
+    expected, part = variances.mean() * freedom, 0.5
+    if scatter > 2 * expected:
+        from scipy.special import chdtri
+
+        # The model does miss something, so less by chance is not enough.
+        count = variances.sum() / (variances @ variances) * expected
+        part = min(part, chdtri(count, 1 - _FALSE_ALARM) / count)
+    return power if left / power**2 <= part * expected else None
+
+
+def _is_proportional(row: Array, values: Array, errors: Array) -> bool:
+    """Whether `row` is a multiple of the values, more exactly than their noise would allow."""
+    if not np.ptp(row) or not errors.all():
+        return False
+    from scipy.special import chdtr
+
+    left, freedom = _beyond(
+        (row / np.abs(row).max() * errors.max() / errors)[None], values / errors
+    )
+    return bool(chdtr(freedom, left @ left) < _FALSE_ALARM)
+
+
+def _exact_power(sample: _Sample, sigma: Array) -> float | None:
+    """With too few points for a regression, only counts and plain fractions can be told."""
+    powers = (p for p in (2.0, 1.0) if _is_proportional(sigma ** (2 / p), sample.values, sigma))
+    return next(powers, None)
 
 
 def _following(sigma: Array, values: Array, power: float) -> Source:
@@ -219,7 +245,7 @@ def _following(sigma: Array, values: Array, power: float) -> Source:
 def _slopes_of_shifts(
     sample: _Sample, pieces: Mapping[str, _Pieces | None], absolute: Mapping[str, Array]
 ) -> dict[str, Array]:
-    """For each source whose shifts follow the data, the slope of each."""
+    """For each source whose shifts follow the data, their slopes: ``(k,)`` or ``(n, k)``."""
     data, index = sample.data, sample.index
     others = [name for name, piece in pieces.items() if piece is None]
     parts = [Covariance(p[0] ** 2) for p in pieces.values() if p and p[0] is not None]
@@ -227,6 +253,9 @@ def _slopes_of_shifts(
     rest = rest if len(index) == len(data) else rest.selected(index)
     if not rest.diagonal().any():
         return {}
+    errors = np.sqrt(rest.diagonal())
+    if len(data) < FEWEST_POINTS:
+        return _exact_slopes(sample, absolute, errors)
     shifts = np.concatenate([rows[:, index] for rows in absolute.values()])
     white = rest.whiten(np.concatenate([sample.values[None], shifts]))
     rough, freedom = _beyond(rest.whiten(sample.controls), white)
@@ -237,7 +266,12 @@ def _slopes_of_shifts(
         rough, noise, freedom, 1e-6 * np.sqrt(np.vecdot(white[1:], white[1:]).max())
     )
     if weights is None:
-        return {}
+        # No fixed combination reproduces the noise if the fractions vary much along the axis.
+        if not _are_fractions(sample, shifts, errors):
+            return {}
+        return {
+            name: _fractions(data, rows, np.zeros(len(rows))) for name, rows in absolute.items()
+        }
     # If one combination of the shifts is all that follows the data, these are its slopes, and a
     # rough systematic beside it is left alone even when it is pulled. Otherwise each shift has its
     # own slope, which varies from point to point, and a regression gives the mean of each.
@@ -251,7 +285,57 @@ def _slopes_of_shifts(
         slopes = rough @ noise / (noise @ noise)
     cuts = np.cumsum([len(rows) for rows in absolute.values()])[:-1]
     each = zip(absolute, np.split(slopes, cuts), strict=True)
-    return {name: own for name, own in each if np.abs(own).max() > 0.01 * np.abs(slopes).max()}
+    return {
+        name: _fractions(data, absolute[name], own)
+        if _are_fractions(sample, absolute[name][:, index], errors, own)
+        else own
+        for name, own in each
+        if np.abs(own).max() > 0.01 * np.abs(slopes).max()
+    }
+
+
+def _exact_slopes(
+    sample: _Sample, absolute: Mapping[str, Array], errors: Array
+) -> dict[str, Array]:
+    """With too few points for a regression, only a plain normalisation can be told."""
+    values = sample.values
+    slopes = {
+        name: rows @ values * [_is_proportional(row, values, errors) for row in rows]
+        for name, rows in absolute.items()
+    }
+    found = {name: own / (values @ values) for name, own in slopes.items() if own.any()}
+    noiseless = found and any(np.allclose(row, values, 1e-9, 0) for row in sample.model)
+    return {} if noiseless else found
+
+
+def _are_fractions(
+    sample: _Sample, shifts: Array, errors: Array, slopes: Array | None = None
+) -> bool:
+    """Whether the shifts are smooth fractions of the values: far smoother than with `slopes`.
+
+    Without slopes nothing is known to follow yet, so that must also be beyond chance.
+    """
+    values = sample.values
+    plain = divide(shifts, values)
+    weights = divide(np.abs(values), errors * np.linalg.norm(plain, axis=0))
+    if not errors.all() or np.count_nonzero(weights) < FEWEST_POINTS:
+        return False
+    noise = _beyond(sample.controls / errors, values / errors)[0] * errors
+    sloped = divide(shifts if slopes is None else shifts - np.outer(slopes, noise), values - noise)
+    rough, freedom = _beyond(sample.smooth * weights, np.concatenate([plain, sloped]) * weights)
+    left, rival = (float(np.vdot(each, each)) for each in np.split(rough, 2))
+    if slopes is not None:
+        return left < 0.3 * rival
+    if rival < 1e-9 * len(values) or left > 0.01 * rival:
+        return False
+    from scipy.special import chdtr
+
+    return bool(chdtr(freedom - np.sum(weights == 0), left) < _FALSE_ALARM)
+
+
+def _fractions(data: Measurement, shifts: Array, otherwise: Array) -> Array:
+    values = data.values[:, None]
+    return np.where(values == 0, otherwise, divide(shifts.T, values))
 
 
 def _reproducing(rough: Array, noise: Array, freedom: int, floor: float) -> Array | None:
@@ -281,4 +365,4 @@ def _sloped(source: Source, shifts: Array, slopes: Array | None, values: Array) 
     whole = source if isinstance(source, Shared) else Shared(shifts.T)
     if slopes is None:
         return whole
-    return whole.changed(slopes=np.broadcast_to(slopes, (len(values), len(slopes))))
+    return whole.changed(slopes=np.broadcast_to(slopes, (len(values), len(shifts))))
