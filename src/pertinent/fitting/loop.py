@@ -23,6 +23,7 @@ MOST_ITERATIONS = 1000
 _FAR = 100.0  # no parameter needs holding back nearer than this
 _SHORT = 1e-4  # differences of positions are mostly rounding below this
 _STALLED = 1e-4  # if no step helps any more, this near is near enough
+_ASIDE = 1e-4  # standard deviations to either side of a kink
 _OK, _SINGULAR = Status.OK.value, Status.SINGULAR.value
 _NOT_FINITE, _NOT_CONVERGED = Status.NOT_FINITE.value, Status.NOT_CONVERGED.value
 
@@ -240,6 +241,50 @@ def solve(
 
     `bounds` are ``(p,)`` or ``(B, p)``; where they are equal, the parameter is fixed.
     """
+    found = _descend(terms, start, bounds, tolerance, iterations)
+    stuck = np.flatnonzero((found.status == _NOT_CONVERGED) & (found.steps < iterations))
+    if not stuck.size:
+        return found
+    # A model such as max(x - t, 0) often has its minimum on a kink, which stops every step that
+    # crosses it. So the parameter that meets the kink is held, and the others go on.
+    terms, theta = [term.take(stuck) for term in terms], found.theta[stuck]
+    low, high = (np.broadcast_to(side, start.shape)[stuck] for side in bounds or (-np.inf, np.inf))
+    with np.errstate(all="ignore"):
+        step = _ASIDE * _Point.at(terms, theta).information.diagonal(0, 1, 2) ** -0.5
+        near, far = (np.subtract(*_scores_aside(terms, theta, k * step)) for k in (1, 4))
+        held = (near > 0.6 * np.abs(far)) & (theta > low) & (theta < high)
+        if not held.any():
+            return found
+        walls = np.where(held, theta, low), np.where(held, theta, high)
+        rest = _descend(terms, theta, walls, tolerance, iterations)
+        below, above = _scores_aside(terms, rest.theta, step)
+    aside = np.where(held & ((below < 0) | (above > 0)), np.sign(below + above) * step, 0.0)
+    ends = [(np.arange(len(start)), found), (stuck, rest)]
+    rows = np.flatnonzero(aside.any(axis=1))
+    if rows.size:
+        terms, theta = [term.take(rows) for term in terms], (rest.theta + aside)[rows]
+        freed = _descend(terms, theta, (low[rows], high[rows]), tolerance, iterations)
+        ends.append((stuck[rows], freed))
+    return _gathered(ends, len(start))
+
+
+def _scores_aside(terms: Sequence[Term], theta: Array, steps: Array) -> tuple[Array, Array]:
+    """Each parameter's score a step below θ, and a step above."""
+    below, above = np.empty((2, *theta.shape))
+    for index, alone in enumerate(np.eye(theta.shape[1], dtype=bool)):
+        step = np.where(alone, steps, 0.0)
+        below[:, index] = _Point.at(terms, theta - step).score[:, index]
+        above[:, index] = _Point.at(terms, theta + step).score[:, index]
+    return below, above
+
+
+def _descend(
+    terms: Sequence[Term],
+    start: Array,
+    bounds: tuple[Array, Array] | None,
+    tolerance: float,
+    iterations: int,
+) -> Solution:
     ends: list[tuple[Array, Solution]] = []
     # A quadratic needs no second look, unless its one step is so long that rounding matters.
     one_step = all(term.quadratic for term in terms)
@@ -274,7 +319,7 @@ def solve(
                     search.broken, _NOT_FINITE, np.where(near, status, _NOT_CONVERGED)
                 )
                 covariance = (inverse if held is None else search.inverse()).matrix
-                theta = search.end(step * converged[:, None])
+                theta = search.end(np.where(converged[:, None], step, 0.0))
                 found = Solution(
                     theta,
                     covariance,

@@ -57,9 +57,14 @@ class Minimum(NamedTuple):
         )
         if rank < len(free):
             cause += f". The data hold {rank} independent values for {len(free)} parameters"
+        pairs = zip(self.problem.setup.models, self.problem.setup.datasets, strict=True)
+        hints = dict.fromkeys(
+            hint for model, data in pairs for hint in model.hints(data.domain, lost)
+        )
         return FitError(
-            f"The parameter{'s' * (len(lost) > 1)} {cause} (at {place}). Fix one, give it a prior, "
-            "take it out of the model, or start elsewhere."
+            f"The parameter{'s' * (len(lost) > 1)} {cause} (at {place}). "
+            + " ".join([*hints, "Fix one, give it a prior, "])
+            + "take it out of the model, or start elsewhere."
         )
 
 
@@ -86,26 +91,56 @@ def minimise(
         _best_of(problem, rough.near(theta, bool(guessed.any())) if rough and moves else theta),
         theta[:1],
     )
+    if rough is not None and guessed.any():
+        first = _unmirrored(_with_missed_peaks(first, rough, guessed), guessed)
     # Among many parameters, random starts are dear and find nothing.
     rescues = min(_RESCUE_STARTS, 500 // theta.shape[1] ** 2)
     if first.status == Status.OK or starts == 1 or not rescues:
         return first
     rough = rough or Rough(problem)
     found = rough.search(theta[:1], everything, rescues, np.random.default_rng(rng))
-    second = _best_of(problem, rough.near(found))
-    if second.status != Status.OK:
+    second = _with_missed_peaks(_best_of(problem, rough.near(found)), rough, everything)
+    second = _unmirrored(second, everything)
+    if not _replaces(second, first):
         return second if first.status == Status.NOT_FINITE else first
-    # A rescue is welcome only if it describes the data at least as well as the dead end did.
-    if first.status != Status.NOT_FINITE:
-        excess = _deviances(
-            second.terms, np.concatenate([first.solution.theta, second.solution.theta])
-        )
-        if excess[1] > 1e-3:
-            return first
     message = (
         "The fit failed from its start values, and reached this minimum from others. Check it."
     )
     return second._replace(findings=(*second.findings, Finding("restarted", "warning", message)))
+
+
+def _with_missed_peaks(best: Minimum, rough: Rough, open_: Array) -> Minimum:
+    """A poor or failed fit from guessed starts may have missed a narrow peak."""
+    freedom = max(rough.size - open_.size, 1)
+    if best.status == Status.OK and best.solution.chi2[0] < freedom + 2 * np.sqrt(2 * freedom):
+        return best
+    found = rough.with_missed_peaks(best.solution.theta, open_)
+    if found is None:
+        return best
+    other = _polished(rough.problem, rough.near(found, always=True))
+    return other if _replaces(other, best) else best
+
+
+def _replaces(new: Minimum, old: Minimum) -> bool:
+    """Whether `new` is an answer, and describes the data at least as well as `old`."""
+    if new.status != Status.OK or old.status == Status.NOT_FINITE:
+        return new.status == Status.OK
+    both = np.concatenate([old.solution.theta, new.solution.theta])
+    return bool(_deviances(new.terms, both)[1] <= 1e-3)
+
+
+def _unmirrored(best: Minimum, open_: Array) -> Minimum:
+    """A parameter whose sign has no effect, such as a width, is made positive."""
+    theta = best.solution.theta
+    negative = open_ & (theta[0] < 0) & (-theta[0] <= best.problem.high)
+    if best.status != Status.OK or not negative.any():
+        return best
+    flips = np.diag(negative)[negative]
+    changes = _deviances(best.terms, np.concatenate([theta, np.where(flips, -theta, theta)]))
+    idle = flips[np.abs(changes[1:]) < 1e-12].any(axis=0)
+    if not idle.any():
+        return best
+    return _polished(best.problem, np.where(idle, -theta, theta))._replace(findings=best.findings)
 
 
 def _revived(best: Minimum, start: Array) -> Minimum:

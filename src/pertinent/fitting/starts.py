@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations, product
 from typing import cast
 
 import numpy as np
@@ -19,6 +20,8 @@ from pertinent.fitting.terms import DataTerm, repeated
 _CANDIDATES = 256
 _SEARCH_VALUES = 300_000  # predictions that a search may cost
 _FAR = 30.0  # χ² a point
+_MOST_PEAKS = 5
+_WIDTHS = (0.005, 0.02, 0.08)  # of a peak, in spans of the axis
 
 
 def initial(problem: Problem, start: Mapping[str, float]) -> tuple[Array, Array]:
@@ -57,6 +60,7 @@ class Rough:
         parts = [replace(part, batch=_with_error_bars(part.batch)) for part in problem.parts]
         self.data = [DataTerm([part]) for part in parts]
         self.size = sum(len(data) for data in problem.measurements)
+        self.count = int(np.clip(_SEARCH_VALUES / self.size, 8, _CANDIDATES))
 
     def _white(self, theta: Array, data: bool) -> Array:
         """The predictions, or the residuals of `data`, in units of the error bars."""
@@ -88,16 +92,23 @@ class Rough:
             data = pinned
         return theta
 
-    def linear_among(self, theta: Array, wanted: Array) -> list[int]:
-        """A set of the `wanted` parameters in all of which at once the model is linear."""
+    def linear_among(self, candidates: Array, wanted: Array) -> list[int]:
+        """A set of the `wanted` parameters in all of which at once the model is linear.
+
+        It takes several probes: the position of a peak that is off the axis passes for linear.
+        """
+        finite = np.isfinite(self.chi2(candidates[:16]))
+        if not finite.any():
+            return []
+        probes = candidates[:16][finite][-max(len(candidates) // 32, 2) :]
+        steps = np.where(probes == 0, 1.0, probes) * (0.2 + 0.1 * np.cos(np.arange(wanted.size)))
+        base = self._white(probes, data=False)
         found: list[int] = []
-        steps = np.where(theta[0] == 0, 1.0, theta[0]) * (0.2 + 0.1 * np.cos(np.arange(theta.size)))
         for index in np.flatnonzero(wanted).tolist():
-            step = np.zeros(theta.size)
-            step[[*found, index]] = steps[[*found, index]]
-            first, second, third = self._white(theta + np.outer([0, 1, 2.5], step), data=False)
-            change = np.abs(second - first).max()
-            if np.abs(third - first - 2.5 * (second - first)).max() < 1e-7 * change:
+            step = steps * np.isin(np.arange(wanted.size), [*found, index])
+            near, far = (self._white(probes + k * step, data=False) - base for k in (1, 2.5))
+            rounding = 1e-7 * np.abs(near).max(axis=1) + 1e-14 * np.abs(base).max(axis=1)
+            if near.any() and (np.abs(far - 2.5 * near).max(axis=1) <= rounding).all():
                 found.append(index)
         return found
 
@@ -119,11 +130,10 @@ class Rough:
 
     def search(self, theta: Array, open_: Array, most: int, rng: np.random.Generator) -> Array:
         """The `most` best of many starts, in which the `open_` parameters take plausible values."""
-        count = max(int(np.clip(_SEARCH_VALUES / self.size, 8, _CANDIDATES)), 2 * most)
+        count = max(self.count, 2 * most)
         with np.errstate(all="ignore"):
             candidates = self._candidates(theta, open_, count, rng)
-            probe = candidates[[np.argmin(self.chi2(candidates[:16]))]]
-            linear = self.linear_among(probe, open_)
+            linear = self.linear_among(candidates, open_)
             if len(linear) == open_.sum():
                 candidates = candidates[:1]
             if linear:
@@ -132,15 +142,56 @@ class Rough:
         candidates = candidates[np.sort(np.unique(candidates, axis=0, return_index=True)[1])]
         return candidates[np.argsort(self.chi2(candidates), kind="stable")[:most]]
 
+    def with_missed_peaks(self, theta: Array, open_: Array) -> Array | None:
+        """A better start than θ, ``(1, p)``, with peaks where it misses the data; or None.
+
+        Random starts seldom hit a narrow peak, but the residuals point at it.
+        """
+        found, chi2 = None, self.chi2(theta)[0]
+        if chi2 == np.inf or open_.sum() < 2 or 8 * self.size > _SEARCH_VALUES:
+            return None
+        with np.errstate(all="ignore"):
+            probes = self._candidates(theta, open_, self.count, np.random.default_rng(0))
+            linear = self.linear_among(probes, open_)
+        for _ in range(_MOST_PEAKS):
+            with np.errstate(all="ignore"):
+                trials = self._peaks(theta, open_, linear)
+            if not len(trials):
+                break
+            terms = repeated([*self.data, *self.problem.priors], len(trials))
+            trials = solve(terms, trials, self.problem.bounds, tolerance=1.0, iterations=12).theta
+            ends = self.chi2(trials)
+            if not ends.min() < 0.95 * chi2 - 1:
+                break
+            found = theta = trials[[ends.argmin()]]
+            chi2 = ends.min()
+        return found
+
+    def _peaks(self, theta: Array, open_: Array, linear: Sequence[int]) -> Array:
+        """θ with each pair of `open_` parameters in turn as a position and a width."""
+        data = self.problem.measurements[0]
+        axis = _axis(data)
+        pairs = list(permutations(np.setdiff1d(np.flatnonzero(open_), linear), 2))
+        if len(axis) != len(data) or not 0 < len(pairs) * self.size < _SEARCH_VALUES / 4:
+            return theta[:0]
+        missed = np.convolve(self._white(theta, data=True)[0, : len(data)], [1, 2, 1])[1:-1]
+        peaks = product(axis[[missed.argmax(), missed.argmin()]], np.ptp(axis) * np.array(_WIDTHS))
+        trials = list(product(pairs, peaks))
+        candidates = np.repeat(theta, len(trials), axis=0)
+        for row, (pair, peak) in zip(candidates, trials, strict=True):
+            row[list(pair)] = peak
+        candidates = np.clip(candidates, self.problem.low, self.problem.high)
+        if linear:
+            candidates = self.with_linear_solved(candidates, linear)
+        most = int(np.clip(_SEARCH_VALUES / 50 / self.size, 4, 48))
+        return candidates[np.argsort(self.chi2(candidates), kind="stable")[:most]]
+
     def _candidates(
         self, theta: Array, open_: Array, count: int, rng: np.random.Generator
     ) -> Array:
         """Parameters are usually positions, widths or rates on the axis, values, or near one."""
         data = self.problem.measurements[0]
-        domain = data.domain
-        axis = next(iter(domain.columns.values()), np.arange(2.0))
-        if domain.bins is not None:
-            axis = domain.bins.centres[:, 0]
+        axis = _axis(data)
         span, shape = np.ptp(axis) or 1.0, (count, theta.size)
         peak = axis[np.argmax(np.abs(data.values))] if len(axis) == len(data) else np.median(axis)
         wide = 10 ** rng.uniform(-1.7, 0.3, shape)
@@ -158,6 +209,13 @@ class Rough:
         drawn = np.where((drawn > low) & (drawn < high), drawn, inside)
         drawn[0] = theta
         return np.where(open_, drawn, theta)
+
+
+def _axis(data: Measurement) -> Array:
+    domain = data.domain
+    if domain.bins is not None:
+        return domain.bins.centres[:, 0]
+    return next(iter(domain.columns.values()), np.arange(2.0))
 
 
 def _has_counts(data: Measurement) -> bool:

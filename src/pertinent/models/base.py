@@ -125,6 +125,10 @@ class Model(Record):
         """What is known of the parameters before the fit."""
         return None
 
+    def hints(self, domain: Domain, lost: Sequence[str]) -> list[str]:
+        """Likely slips behind the parameters that a fit could not determine, as sentences."""
+        return []
+
     def own_sources(self, data: Measurement, models: Sequence["Model"]) -> Mapping[str, Source]:
         """The model's own uncertainty, as further sources of `data`; `models` are all the fit's."""
         return {}

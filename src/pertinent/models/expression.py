@@ -86,7 +86,8 @@ class _Builder:
             statements = ast.parse(source.replace("^", "**").replace("−", "-")).body
         except SyntaxError as error:
             near = (error.text or "")[max((error.offset or 1) - 8, 0) :][:20].strip()
-            raise self._refuse(f"{error.msg}, near {near!r}") from None
+            hint = "; write * in every product" * bool(re.search(r"[\w)] \w|\)\w", source))
+            raise self._refuse(f"{error.msg}, near {near!r}{hint}") from None
         except (RecursionError, MemoryError, ValueError):
             raise self._refuse(
                 "it is nested too deeply; use definitions, as in 'u = ...;'"

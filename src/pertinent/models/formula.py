@@ -1,13 +1,14 @@
 """Models written as text, with exact derivatives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pertinent.core.arrays import Array
-from pertinent.core.errors import InputError
+from pertinent.core.errors import InputError, listed
+from pertinent.core.findings import Finding
 from pertinent.core.smearing import Domain
 from pertinent.models.base import Model, Predictor
 from pertinent.models.expression import Expression, Step, parse
@@ -15,6 +16,8 @@ from pertinent.models.integration import over
 from pertinent.models.operations import FUNCTIONS, OPERATORS
 
 _OPERATIONS = FUNCTIONS | OPERATORS
+_TESTS = ("<", "<=", ">", ">=")
+_NUDGE = 1e-6  # of the distance between points
 _BLOCK = 1 << 13  # points at a time: every step keeps its values until the derivatives are done
 
 
@@ -50,6 +53,39 @@ class Formula(Model):
                     f"Write it so; if {name} is meant as a parameter, rename it."
                 )
         return over(domain, names, _Maker(expression))
+
+    def hints(self, domain: Domain, lost: Sequence[str]) -> list[str]:
+        expression, found = parse(self.text), []
+        steps = expression.steps
+        if domain.variables and not {*expression.names} & {*domain.variables}:
+            found.append(f"The formula does not use the data's {listed(domain.variables)}.")
+        if "e" in lost and any(s.what == "**" and steps[s.inputs[0]].what == "e" for s in steps):
+            found.append("Here e is a parameter: for the exponential, write exp(...).")
+        if any(steps[i].what in lost for s in steps if s.what in _TESTS for i in s.inputs):
+            found.append("A comparison has no slope: to fit an edge, round it off with erf.")
+        return found
+
+    def review(self, fit: Any, index: int) -> list[Finding]:
+        expression, domain = parse(self.text), fit.datasets[index].domain
+        axes = [name for name in expression.names if name in domain.variables]
+        waves = any(step.inputs and step.what in ("sin", "cos") for step in expression.steps)
+        if not waves or domain.bins is not None or len(axes) != 1:
+            return []
+        points = np.unique(domain.columns[axes[0]])
+        if len(points) < 5:
+            return []
+        nudged = np.concatenate([points, points[:-1] + _NUDGE * np.diff(points)])
+        curve = Evaluated(expression, {axes[0]: nudged}, len(nudged))
+        values = curve.predict(np.array([[fit.values[name] for name in curve.parameters]]))[0]
+        seen, near = values[: len(points)], values[len(points) :]
+        # Two points a period give at most π/2 here.
+        if not np.median(np.abs(near - seen[:-1])) > 2 * _NUDGE * np.median(np.abs(np.diff(seen))):
+            return []
+        message = (
+            "The fitted curve oscillates faster than the points are spaced, so a slower one may "
+            "fit as well. Give the frequency a start value, or bounds."
+        )
+        return [Finding("aliased", "warning", message)]
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from pertinent.models.integration import over
 
 _FORWARD, _CENTRAL = 1.5e-8, 6e-6  # steps at which rounding and curvature do equal harm
 _CACHE_SIZED = 1 << 15
+_WANTED_A_SCALAR = ("converted to Python scalars", "truth value of an array")
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +150,13 @@ class Called(Predictor):
             result = self._call(row)
         except ArithmeticError:  # math.exp overflows where numpy.exp gives infinity
             return np.nan
+        except (TypeError, ValueError) as error:
+            if not any(words in str(error) for words in _WANTED_A_SCALAR):
+                raise
+            raise InputError(
+                f"The model is called with all the points at once, and failed: {error}. "
+                "Use numpy.exp for math.exp, and numpy.where for if."
+            ) from error
         if (
             result is None
             or (array := np.asarray(result)).dtype.kind == "c"
