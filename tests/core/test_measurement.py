@@ -172,3 +172,15 @@ def test_a_negative_eigenvalue_from_rounding_is_handled_and_reported():
     assert [finding.code for finding in data.findings] == ["negative_eigenvalue"]
     assert data.covariance().rank == 5
     assert data.covariance().chi2(data.values) == pytest.approx(5, rel=0.01)
+
+
+def test_rebin_matches_axes_by_name_and_keeps_the_others():
+    edges = [0, 1, 2]
+    data = pt.Measurement([1.0, 2, 30, 40], pt.Independent(1.0), bins={"p": edges, "c": edges})
+    for bins in ({"c": [0, 2], "p": edges}, {"c": [0, 2]}):
+        merged = data.rebin(bins)
+        assert (merged.values.tolist(), merged.bins.names) == ([3, 70], ("p", "c"))
+    with pytest.raises(pt.InputError, match="Unknown axis 'q'"):
+        data.rebin({"q": [0, 2]})
+    with pytest.raises(pt.InputError, match="each of the axes p and c"):
+        data.rebin([0, 2])

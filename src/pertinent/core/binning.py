@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, frozen, numbers, require
-from pertinent.core.errors import InputError
+from pertinent.core.errors import InputError, listed, unknown
 from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 
@@ -132,6 +132,25 @@ class Bins(Record):
         lines, owners = self._lookup
         found: Array = owners[_cells(lines, places)]
         return found
+
+    def on_own_axes(self, given: Any) -> "Bins":
+        """Other bins, with axes matched to these by name. Those that a dict leaves out stay."""
+        if isinstance(given, dict):
+            for name in given:
+                if name not in self.names:
+                    raise unknown("axis", name, self.names)
+            given = dict(zip(self.names, self.edges or (), strict=False)) | given
+        other = as_bins(given)
+        if other.ndim != self.ndim:
+            raise InputError(f"Give edges for each of the axes {listed(self.names)}.")
+        if not isinstance(given, Bins | dict):
+            return other.changed(names=self.names)
+        if other.names == self.names or {*other.names} != {*self.names}:
+            return other
+        order = [other.names.index(name) for name in self.names]
+        if other.edges is None:
+            return Bins.boxes(other.low[:, order], other.high[:, order], self.names)
+        return Bins.grid(*(other.edges[axis] for axis in order), names=self.names)
 
     def parents(self, coarser: "Bins") -> Array:
         """For each bin, the bin of `coarser` that holds it, or −1. They must tile those exactly."""

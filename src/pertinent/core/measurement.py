@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pertinent.core import parsing
 from pertinent.core.arrays import Array, divide, frozen, numbers, require
 from pertinent.core.batch import Batch, Uncertainty
-from pertinent.core.binning import Bins, as_bins
+from pertinent.core.binning import Bins
 from pertinent.core.covariance import Covariance
 from pertinent.core.display import Displayed, Summary, rounded
 from pertinent.core.errors import InputError, unknown
@@ -213,13 +213,11 @@ class Measurement(Displayed, Record):
     def rebin(self, bins: Any) -> Self:
         """Merge into coarser `bins`, whose edges are among the present ones.
 
-        Bins that lie outside the new range are left out.
+        Bins that lie outside the new range are left out. A dict names the axes to merge.
         """
         if self.bins is None:
             raise InputError("This measurement has no bins to merge. Give it bins=, or use select.")
-        coarser = as_bins(bins)
-        if not isinstance(bins, Bins | dict) and coarser.ndim == self.bins.ndim:
-            coarser = coarser.changed(names=self.bins.names)
+        coarser = self.bins.on_own_axes(bins)
         parent = self.bins.parents(coarser)
         if parent.min() < 0:
             return self.select(parent >= 0).rebin(coarser)
