@@ -122,7 +122,7 @@ def test_prediction_interpolates_and_extends(ssr_reference):
 def test_running_out_of_sweeps_is_reported():
     fit = ssr.curve(*noisy_sine(6), sweeps=2)
     assert not fit.converged
-    assert fit.findings[0].code == "ssr-not-converged"
+    assert fit.findings[0].code == "ssr_not_converged"
 
 
 @pytest.mark.parametrize(

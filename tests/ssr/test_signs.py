@@ -46,7 +46,7 @@ def test_untestable_exactly_where_the_worst_pattern_would_pass(test):
 def test_a_zero_ends_a_run_and_a_failure_names_the_stretch():
     assert ssr.run_test([1] * 6 + [0] + [1] * 6).verdict == "passed"
     (finding,) = ssr.sign_tests([1, -1, *[1] * 9, -1]).findings
-    assert (finding.code, finding.numbers["start"], finding.numbers["length"]) == ("sign-run", 2, 9)
+    assert (finding.code, finding.numbers["start"], finding.numbers["length"]) == ("sign_run", 2, 9)
 
 
 def test_flat_stretches_and_rounding_are_no_extrema():

@@ -107,7 +107,7 @@ class Curve(Record, Displayed):
 def unsettled(what: str, sweeps: int) -> Finding:
     """The finding for a relaxation that ran out of sweeps."""
     message = f"The {what} was still moving after {sweeps} sweeps. Allow more, with `sweeps`."
-    return Finding("ssr-not-converged", "warning", message, {"sweeps": sweeps})
+    return Finding("ssr_not_converged", "warning", message, {"sweeps": sweeps})
 
 
 def curve(

@@ -51,7 +51,7 @@ class Perceptron(Record, Displayed):
         """Whether training stopped too early."""
         epochs = len(self.losses) - 1
         message = f"The loss was still falling after {epochs} epochs. Allow more `epochs`."
-        finding = Finding("ssr-not-converged", "warning", message, {"epochs": epochs})
+        finding = Finding("ssr_not_converged", "warning", message, {"epochs": epochs})
         return () if self.converged else (finding,)
 
     def predict(self, X: ArrayLike) -> Array:

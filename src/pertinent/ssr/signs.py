@@ -55,7 +55,7 @@ class SignTest(Record, Displayed):
         )
         facts = {"sum": self.statistic, "bound": self.bound}
         facts |= {"start": self.start, "length": self.length}
-        return (Finding(f"sign-{self.name}", "warning", message, facts),)
+        return (Finding(f"sign_{self.name}".replace("-", "_"), "warning", message, facts),)
 
     def summary(self) -> Summary:
         """The verdict in one line."""

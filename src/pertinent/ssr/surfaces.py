@@ -209,7 +209,8 @@ def _lengths(points: Array, k: float, given: ArrayLike | None) -> Array:
         require(length > 0, length, "the length", "It must be positive.")
         return np.broadcast_to(length, 2).copy()
     spread = np.sort(points, axis=0).std(axis=0)
-    require(np.ptp(points, axis=0) > 0, spread, "the spreads of the axes", "For a line, use curve.")
+    if not np.ptp(points, axis=0).all():
+        raise InputError("All the points have one coordinate in common. For a line, use curve.")
     # The radius of a neighbourhood, if the sites filled a rectangle evenly.
     lengths: Array = spread * math.sqrt(12 * (4 * k + 1) / (math.pi * len(points)))
     return lengths
