@@ -176,3 +176,17 @@ def test_errors_that_follow_a_peak_that_the_model_misses_stay():
     for _ in range(100):
         data = pt.Measurement(truth * (1 + 0.05 * rng.normal(size=30)), 0.05 * truth, x=x)
         assert not finding(pt.fit(data, LINE), "moved_to_model")
+
+
+@pytest.mark.parametrize("at_data", [True, False])
+def test_a_matrix_without_few_shifts_is_moved_only_if_it_holds_the_noise(at_data):
+    relative = 0.05**2 * np.eye(len(X)) + 0.15**2 * np.exp(-np.abs(X[:, None] - X) / 5)
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        values = TRUTH * (1 + rng.multivariate_normal(0 * X, relative))
+        at = values if at_data else TRUTH
+        best = pt.fit(pt.Measurement(values, relative * np.outer(at, at), x=X), LINE)
+        assert bool(finding(best, "moved_to_model")) == at_data
+        if at_data:
+            declared = pt.fit(pt.Measurement(values, pt.Matrix(relative, relative=True), x=X), LINE)
+            assert_allclose(values_of(best), values_of(declared), rtol=1e-5)

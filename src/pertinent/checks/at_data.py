@@ -7,7 +7,7 @@ smooth curves are free, so that only that noise can be explained.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -63,7 +63,12 @@ def recover(data: Measurement, fitted: Fitted | None = None) -> Recovery | None:
     if len(data) < _FEWEST_PROPORTIONAL:
         return None
     pieces = {name: _pieces(source) for name, source in data.uncertainty.items()}
-    if not any(pieces.values()):
+    dense = [
+        name
+        for name, source in data.uncertainty.items()
+        if type(source) is Matrix and source.motion == "fixed" and not pieces[name]
+    ]
+    if not any(pieces.values()) and not dense:
         return None
     sample = _Sample(data, fitted)
     sources, moved = dict(data.uncertainty), {}
@@ -72,6 +77,9 @@ def recover(data: Measurement, fitted: Fitted | None = None) -> Recovery | None:
     few = len(data) < FEWEST_POINTS
     if few and not found:
         return None
+    for name in dense:
+        if relative := _relative_matrix(sample, cast("Matrix", sources[name]).matrix):
+            sources[name], moved[name] = relative, "the matrix goes as the square of the values"
     for name, piece in pieces.items():
         if piece is None:
             continue
@@ -181,7 +189,7 @@ def _is_significant(explained: float, count: int, left: float, freedom: int) -> 
     )
 
 
-def _power(sample: _Sample, sigma: Array) -> float | None:
+def _power(sample: _Sample, sigma: Array, correlated: bool = False) -> float | None:
     """The power of the values that the variance follows, if it does."""
     errors, values = sigma[sample.index], sample.values
     usable = (errors > 0) & (values != 0)
@@ -204,32 +212,48 @@ def _power(sample: _Sample, sigma: Array) -> float | None:
         return None
     # Honest errors follow the truth, so they also follow whatever of it the model misses. Then the
     # scatter that they do not explain is still that of the noise; here it has to be less.
+    if correlated:
+        # The noise of a point is only what the others cannot predict of it.
+        total = sample.data.covariance().selected(sample.index)
+        errors = divide(1.0, np.linalg.norm(total.whiten(np.eye(total.size)), axis=1))
     variances = np.minimum((errors / np.abs(values))[usable], 1) ** 2
     expected, part = variances.mean() * freedom, 0.5
-    if scatter > 2 * expected:
+    if correlated or scatter > 2 * expected:
         from scipy.special import chdtri
 
-        # The model does miss something, so less by chance is not enough.
+        # The model may well miss something, so less by chance is not enough.
         count = variances.sum() / (variances @ variances) * expected
         part = min(part, chdtri(count, 1 - _FALSE_ALARM) / count)
     return power if left / power**2 <= part * expected else None
 
 
-def _is_proportional(row: Array, values: Array, errors: Array) -> bool:
+def _relative_matrix(sample: _Sample, matrix: Array) -> Source | None:
+    """A matrix that has no few shifts, as fractions, if its errors are fractions of the values."""
+    values, sigma = sample.data.values, np.sqrt(matrix.diagonal())
+    if not values.all() or np.median(sigma / np.abs(values)) > 1:
+        return None  # errors larger than the values excuse any scatter about a power law
+    power = _power(sample, sigma, correlated=True)
+    if power is None or power < 1.5:
+        return None
+    return Matrix.trusted(matrix / values / values[:, None], True)
+
+
+def _is_proportional(sample: _Sample, row: Array, errors: Array) -> bool:
     """Whether `row` is a multiple of the values, more exactly than their noise would allow."""
     if not np.ptp(row) or not errors.all():
         return False
     from scipy.special import chdtr
 
-    left, freedom = _beyond(
-        (row / np.abs(row).max() * errors.max() / errors)[None], values / errors
-    )
-    return bool(chdtr(freedom, left @ left) < _FALSE_ALARM)
+    white = sample.values / errors
+    left, freedom = _beyond((row / errors)[None], white)
+    noise = _beyond(sample.model / errors, white)[0]
+    beats_model = left @ left < 0.1 * (noise @ noise) - 1e-9
+    return bool(beats_model and chdtr(freedom, left @ left) < _FALSE_ALARM)
 
 
 def _exact_power(sample: _Sample, sigma: Array) -> float | None:
     """With too few points for a regression, only counts and plain fractions can be told."""
-    powers = (p for p in (2.0, 1.0) if _is_proportional(sigma ** (2 / p), sample.values, sigma))
+    powers = (p for p in (2.0, 1.0) if _is_proportional(sample, sigma ** (2 / p), sigma))
     return next(powers, None)
 
 
@@ -300,12 +324,10 @@ def _exact_slopes(
     """With too few points for a regression, only a plain normalisation can be told."""
     values = sample.values
     slopes = {
-        name: rows @ values * [_is_proportional(row, values, errors) for row in rows]
+        name: rows @ values * [_is_proportional(sample, row, errors) for row in rows]
         for name, rows in absolute.items()
     }
-    found = {name: own / (values @ values) for name, own in slopes.items() if own.any()}
-    noiseless = found and any(np.allclose(row, values, 1e-9, 0) for row in sample.model)
-    return {} if noiseless else found
+    return {name: own / (values @ values) for name, own in slopes.items() if own.any()}
 
 
 def _are_fractions(
