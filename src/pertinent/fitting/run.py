@@ -55,8 +55,11 @@ def fit(
     """
     if covariance not in ("model", "published"):
         raise unknown("covariance", covariance, ("model", "published"))
-    if starts is not None and not 1 <= starts <= MOST_STARTS:
-        raise InputError(f"Give starts between 1 and {MOST_STARTS:,}, not {starts!r}.")
+    if starts is not None and starts not in range(1, MOST_STARTS + 1):
+        raise InputError(
+            f"Give starts as a whole number between 1 and {MOST_STARTS:,}, not {starts!r}."
+        )
+    starts = starts and int(starts)
     datasets = setup.as_datasets(data)
     named = [*setup.by_name(start, "start"), *setup.by_name(fixed, "fixed")]
     models = setup.as_models(model, len(datasets), dict.fromkeys(named))

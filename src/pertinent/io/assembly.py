@@ -352,4 +352,9 @@ def _selection(measurement: Measurement, given: Any) -> Any:
         inside &= (spans[name][0] >= bounds[0] - slack[0]) & (
             spans[name][1] <= bounds[1] + slack[1]
         )
+        if not inside.any():
+            raise InputError(
+                f"The selection leaves no bin: {name} runs from {spans[name][0].min():g} to "
+                f"{spans[name][1].max():g}. Give a range that holds whole bins, in that unit."
+            )
     return inside

@@ -196,7 +196,8 @@ class Universes(Displayed, Model):
         return LinearPredictor(self.names, slopes, self.central - self.centre @ slopes)
 
     def describe(self) -> str:
-        return f"{len(self)} universes of {len(self.names)} parameters ({self.method})"
+        count = len(self.names)
+        return f"{len(self)} universes of {count} parameter{'s' * (count > 1)} ({self.method})"
 
     def default_start(self, data: Measurement) -> Mapping[str, float]:
         return dict(zip(self.names, self.centre.tolist(), strict=True))
