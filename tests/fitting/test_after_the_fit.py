@@ -81,3 +81,15 @@ def test_bands_and_derived_quantities_carry_the_covariance(best):
     assert_allclose(best.derive({"u": "b", "v": "a"}).covariance(), best.covariance[::-1, ::-1])
     assert_allclose(best.band().values, best.prediction)
     assert best.band(bins=[0, 1]).values[0] == pytest.approx(a / (b + 1), rel=1e-6)
+
+
+def test_intervals_cover_with_many_relative_shifts_that_the_data_constrain():
+    x = np.linspace(0, 5, 60)
+    shifts = np.cos(np.outer(x, np.arange(10)) * np.pi / 5) * np.r_[0.2, [0.03] * 9]
+    sources = {"stat": 0.01, "shifts": pt.Shared(shifts, relative=True)}
+    values = 3 * np.exp(-x / 3) * (1 + shifts @ np.random.default_rng(0).normal(size=10))
+    best = pt.fit(pt.Measurement(values, sources, x=x), "a * exp(-x / b)", {"a": 3, "b": 3})
+    low, high = best.interval("a")
+    assert low < best.values["a"] < high
+    assert high - low == pytest.approx(2 * best.errors["a"], rel=0.1)
+    assert pt.ensemble(best, 1000, rng=0).coverage == pytest.approx([0.683] * 2, abs=0.05)

@@ -15,21 +15,30 @@ from pertinent.fitting.problem import Problem
 from pertinent.fitting.terms import DataTerm, Term
 
 _FARTHEST = 1e6  # standard deviations, beyond which an interval is taken to be open
+_ASTRAY = 0.25  # standard deviations between the fit and the deviance's own minimum
 
 
 class Profile:
     """The test of parameter values against the data, with the other parameters refitted.
 
     The statistic is the rise of the deviance. Where a dense covariance moves there is no
-    deviance, and it is the score test, with the covariance at the tested values.
+    deviance, and it is the score test, with the covariance at the tested values. So it is where
+    the deviance has its minimum away from the fit: it rewards a higher prediction for needing
+    smaller pulls, by about the normalisation error times the χ² of the pulls.
     """
 
     def __init__(
-        self, terms: Sequence[Term], theta: Array, low: Array, high: Array, tolerance: float = 1e-3
+        self,
+        terms: Sequence[Term],
+        theta: Array,
+        low: Array,
+        high: Array,
+        tolerance: float = 1e-3,
+        by_score: bool = False,
     ):
         self.centre, self._tolerance = theta, tolerance
         data = [term for term in terms if isinstance(term, DataTerm)]
-        self._by_deviance = all(has_deviance(term, theta) for term in data)
+        self._by_deviance = not by_score and all(has_deviance(term, theta) for term in data)
         # A term with a likelihood of its own keeps its shifts inside.
         plain = all(type(term) is DataTerm for term in data)
         self._terms, extra = (
@@ -48,11 +57,18 @@ class Profile:
             solution.covariance, (len(theta), *solution.covariance.shape[1:])
         )
         self._score = solution.score
+        own = slice(theta.shape[1])
+        offset = np.abs(self._best[:, own] - theta)
+        self._astray = (offset > _ASTRAY * solution.errors[:, own]).any(axis=1)
+        self._by_score = (
+            Profile(terms, theta, low, high, tolerance, True) if self._astray.any() else None
+        )
 
     @classmethod
     def of(cls, problem: Problem, theta: Array) -> "Profile":
         """The profile of the real data, whose fit ended at θ."""
-        return cls(problem.terms(theta), theta, problem.low, problem.high)
+        profile = cls(problem.terms(theta), theta, problem.low, problem.high)
+        return profile._by_score or profile
 
     def rise(
         self,
@@ -108,7 +124,12 @@ class Profile:
                 rise = _score_test(score, spread, index) - _score_test(
                     self._score[pick], covariance, index
                 )
-        return np.where(status == Status.NOT_FINITE, np.nan, np.maximum(rise, 0)), theta
+        rise = np.where(status == Status.NOT_FINITE, np.nan, np.maximum(rise, 0))
+        astray = self._astray[pick]
+        if self._by_score and astray.any():
+            own = np.arange(len(self.centre))[pick][astray]
+            rise[astray] = self._by_score.rise(held, values[astray], own)[0]
+        return rise, theta
 
 
 def _score_test(score: Array, covariance: Array, index: Array) -> Array:
