@@ -186,7 +186,7 @@ def _dense(rng, size):
 
 def _profiles(rng, size):
     x, sigma = np.linspace(0, 5, size), 0.05
-    shifts = 0.1 * np.cos(np.outer(x, np.arange(3)) / 2)
+    shifts = [0.1, 0.02, 0.02] * np.cos(np.outer(x, np.arange(3)) / 2)
     y = 3 * np.exp(-x) * (1 + shifts @ rng.normal(size=3)) + sigma * rng.normal(size=size)
 
     def fitted():

@@ -1,12 +1,12 @@
 """Sign-simplicity regression and sphere unfolding, against bssunfold at its default settings. The
-two do not return the same numbers, so they agree when our error against the truth is at most
-1.25 times theirs (curves: twice, since either error scatters by a fifth between samples, and
-[validation](validation.md#neutron) compares their medians; perceptrons: when both halve the noise; GRAVEL and MAXED: when they fold to
-the same readings; a dose: when theirs is within the width of our interval). bssunfold needs
-minutes for the large surface, so it is stopped early there, and that ratio is a lower limit. The
-perceptrons have the same layers, and on 600 groups SSR has a fixed threshold. For a dose with
-intervals, bssunfold resamples 100 times. A curve of a million points is set beside curves of
-10,000, to show how time and memory grow.
+two do not return the same numbers, so they agree when our error against the truth is at most 1.25
+times theirs (curves: twice, since either error scatters by a fifth between samples, and
+[validation](validation.md#neutron) compares their medians; perceptrons: when both halve the noise;
+GRAVEL and MAXED: when they fold to the same readings; a dose: when theirs is within the width of
+our interval). bssunfold needs minutes for the large surface, so it is stopped early there, and that
+ratio is a lower limit. The perceptrons have the same layers, and on 600 groups SSR has a fixed
+threshold. For a dose with intervals, bssunfold resamples 100 times. A curve of a million points is
+set beside curves of 10,000, to show how time and memory grow.
 """
 
 import tempfile

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pertinent.checks.at_data import Fitted, Recovery, recover
+from pertinent.checks.at_data import Recovery, recover
+from pertinent.checks.noise import Fitted
 from pertinent.core.arrays import Array, divide
 from pertinent.core.batch import Batch
 from pertinent.core.display import rounded
