@@ -43,11 +43,11 @@ class Figure:
     met: bool | None
 
 
-def timed(job: Callable[[], Any], budget: float = 0.5) -> tuple[float, Any]:
+def timed(job: Callable[[], Any], budget: float = 0.5, least: int = 1) -> tuple[float, Any]:
     """The shortest time of as many calls as fit in `budget` seconds, and the answer."""
     best, spent, calls = float("inf"), 0.0, 0
     # The first call may pay for imports or compilation, so it stands alone only if it is long.
-    while spent < budget or (calls < 3 and spent < 20 * budget):
+    while spent < budget or calls < least or (calls < 3 and spent < 20 * budget):
         start = time.perf_counter()
         answer = job()
         elapsed = time.perf_counter() - start

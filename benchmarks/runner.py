@@ -45,7 +45,7 @@ def times(ratio: float) -> str:
 
 def race_row(race: Race) -> tuple[str, ...]:
     """Time both sides, compare their answers, and judge."""
-    ours, our_answer = timed(race.ours)
+    ours, our_answer = timed(race.ours, least=2)  # Numba compiles once after installing
     theirs, their_answer = timed(race.theirs)
     if max(ours, theirs) < 0.5:  # a second round, so that a busy moment cannot hit one side alone
         ours, theirs = min(ours, timed(race.ours, 0.2)[0]), min(theirs, timed(race.theirs, 0.2)[0])
