@@ -16,7 +16,9 @@ from benchmarks.harness import Command, Race
     ],
 )
 def test_a_race_is_judged_on_speed_agreement_and_memory(monkeypatch, changes, verdict):
-    monkeypatch.setattr(runner, "timed", lambda job: job())  # each side states its own time
+    monkeypatch.setattr(
+        runner, "timed", lambda job, *_, **__: job()
+    )  # each side states its own time
     race = Race(
         "job",
         "small",
