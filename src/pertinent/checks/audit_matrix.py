@@ -144,7 +144,7 @@ def _unconstrained(measurement: Measurement) -> list[Finding]:
     covariance = measurement.covariance()
     for way, weights in _weightings(measurement).items():
         total = float(weights @ measurement.values)
-        error = float(np.sqrt(max(float(weights @ covariance.dot(weights)), 0.0)))
+        error = covariance.error_of_sum(weights)
         if (
             len(measurement) > 3
             and abs(total - 1) < min(1e-3, error / 30)

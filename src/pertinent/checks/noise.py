@@ -51,7 +51,7 @@ class Sample:
             [np.cos(np.arange(np.clip(count // 6, 2, 12))[:, None] * place), self.model]
         )
 
-    @property
+    @lazy
     def controls(self) -> Array:
         """Those, and the model's derivatives if they leave enough freedom."""
         slopes = self._fitted.slopes() if self._fitted else None
@@ -82,14 +82,19 @@ def is_significant(explained: float, count: int, left: float, freedom: int) -> b
     )
 
 
+def is_less_than_noise(chi2: float, freedom: int) -> bool:
+    """Whether a χ² is too small to be chance."""
+    from scipy.special import chdtr
+
+    return bool(chdtr(freedom, chi2) < FALSE_ALARM)
+
+
 def is_proportional(sample: Sample, row: Array, errors: Array) -> bool:
     """Whether `row` is a multiple of the values, more exactly than their noise would allow."""
     if not np.ptp(row) or not errors.all():
         return False
-    from scipy.special import chdtr
-
     white = sample.values / errors
     left, freedom = beyond((row / errors)[None], white)
     noise = beyond(sample.model / errors, white)[0]
     beats_model = left @ left < 0.1 * (noise @ noise) - 1e-9
-    return bool(beats_model and chdtr(freedom, left @ left) < FALSE_ALARM)
+    return bool(beats_model and is_less_than_noise(float(left @ left), freedom))

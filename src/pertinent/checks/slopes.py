@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from pertinent.checks.noise import (
-    FALSE_ALARM,
     FEWEST_POINTS,
     Sample,
     beyond,
+    is_less_than_noise,
     is_proportional,
     is_significant,
 )
@@ -102,9 +102,7 @@ def _are_fractions(
         return left < 0.3 * rival
     if rival < 1e-9 * len(values) or left > 0.01 * rival:
         return False
-    from scipy.special import chdtr
-
-    return bool(chdtr(freedom - np.sum(weights == 0), left) < FALSE_ALARM)
+    return is_less_than_noise(left, freedom - int(np.sum(weights == 0)))
 
 
 def _fractions(data: Measurement, shifts: Array, otherwise: Array) -> Array:
@@ -125,11 +123,7 @@ def _reproducing(rough: Array, noise: Array, freedom: int, floor: float) -> Arra
         or not is_significant(explained, count, left, freedom)
     ):
         return None
-    from scipy.special import chdtr
-
     # A real systematic explains a residual too, but it leaves the noise.
-    return (
-        None
-        if chdtr(freedom, left) > FALSE_ALARM
-        else directions[:, real] @ (along / strengths[real])
-    )
+    if not is_less_than_noise(left, freedom):
+        return None
+    return np.asarray(directions[:, real] @ (along / strengths[real]))

@@ -29,7 +29,8 @@ class Uncertainty:
         return any(source.motion != "fixed" for source in self.sources.values())
 
     @lazy
-    def _counted(self) -> bool:
+    def counted(self) -> bool:
+        """Whether the values are counts, whose prediction cannot be negative."""
         return any(isinstance(source, Poisson) for source in self.sources.values())
 
     def _sum(self, motion: str, at: Prediction) -> Covariance | None:
@@ -51,7 +52,7 @@ class Uncertainty:
             (source,) = self.sources.values()
             if source.motion == "other":
                 return source.covariance(at, self.data)
-        if self._counted and at.truth is not None and at.values.min() < 0:
+        if self.counted and at.truth is not None and at.values.min() < 0:
             # A fraction of negative counts would let a shift explain away the wall at zero.
             at = at._replace(values=np.maximum(at.values, 0))
         scaled = None if self._fractions is None else self._fractions.scaled(at.values)

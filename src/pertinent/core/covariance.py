@@ -173,6 +173,11 @@ class Covariance:
             None if shifts is None else apply(transposed(shifts), apply(shifts, vectors)),
         ]))  # fmt: skip
 
+    def error_of_sum(self, weights: Array) -> float:
+        """The standard deviation of ``weights @ values``."""
+        along = 0.0 if self.shifts is None else np.sum((self.shifts @ weights) ** 2)
+        return float(np.sqrt(max(weights @ self.base.dot(weights) + along, 0.0)))
+
     @lazy
     def whitener(self) -> Whitener:
         """The factorisation behind `whiten`, `solve`, `chi2` and `rank`."""

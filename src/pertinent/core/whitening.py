@@ -29,6 +29,17 @@ def times(rows: Array, matrix: Array) -> Array:
     return product
 
 
+def weighted_gram(rows: Array, weights: Array) -> Array:
+    """``Σ rows[j] × weights × rows[k]`` over the bins."""
+    count, size = rows.shape[-2:]
+    if rows.size == count * size and weights.size // size > count:
+        # Common rows and many weights: one matrix product serves the whole batch.
+        common = rows.reshape(count, size)
+        pairs = (common[:, None] * common).reshape(-1, size)
+        return np.reshape(weights @ pairs.T, (*weights.shape[:-1], count, count))
+    return np.asarray((rows * weights[..., None, :]) @ transposed(rows))
+
+
 class Whitener:
     """W for one covariance, or for each of a batch."""
 
@@ -79,14 +90,7 @@ class Diagonal(Whitener):
         return np.asarray(vectors * self.weights)
 
     def gram(self, rows: Array) -> Array:
-        count, size = rows.shape[-2:]
-        batch = self.weights.size // size
-        if rows.size == count * size and batch > count:
-            # Common rows and many weights: one matrix product serves the whole batch.
-            common = rows.reshape(count, size)
-            pairs = (common[:, None] * common).reshape(-1, size)
-            return np.reshape(self.weights @ pairs.T, (*self.weights.shape[:-1], count, count))
-        return np.asarray((rows * self.weights[..., None, :]) @ transposed(rows))
+        return weighted_gram(rows, self.weights)
 
 
 class Dense(Whitener):

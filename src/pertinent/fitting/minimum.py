@@ -31,6 +31,12 @@ class Minimum(NamedTuple):
         """How the fit ended."""
         return Status(self.solution.status[0])
 
+    @property
+    def errors(self) -> Array:
+        """Those of the free parameters; infinite for one that has no effect."""
+        errors = self.solution.errors[0]
+        return np.where(self.solution.lost[0] | (errors == 0), np.inf, errors)
+
     def failure(self) -> FitError:
         """The error that says why there is no answer."""
         free, theta = self.problem.free, self.solution.theta[0]

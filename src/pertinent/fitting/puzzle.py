@@ -66,11 +66,6 @@ def _values(minimum: Minimum) -> dict[str, float]:
     return dict(zip(minimum.problem.free, minimum.solution.theta[0].tolist(), strict=True))
 
 
-def _errors(minimum: Minimum) -> list[float]:
-    """The errors, which are infinite for parameters without effect."""
-    return [error or np.inf for error in minimum.solution.errors[0].tolist()]
-
-
 def _moved(problem: Problem, found: Sequence[Recovery | None]) -> str:
     each = [
         f"{name!r}{f' of {dataset_label(problem, index)}' * problem.setup.joint} ({how})"
@@ -83,13 +78,13 @@ def _moved(problem: Problem, found: Sequence[Recovery | None]) -> str:
 def _beside(how: str, minimum: Minimum) -> str:
     if minimum.status != Status.OK:
         return f"{how}, the fit {minimum.status.cause}."
-    pairs = zip(_values(minimum).items(), _errors(minimum), strict=True)
+    pairs = zip(_values(minimum).items(), minimum.errors.tolist(), strict=True)
     values = listed((f"{name} = {rounded(value, error)}" for (name, value), error in pairs), 4)
     return f"{how}, the fit gives {values}, with χ² = {minimum.solution.chi2[0]:.4g}."
 
 
 def _numbers(key: str, minimum: Minimum) -> dict[str, Any]:
-    errors = dict(zip(minimum.problem.free, _errors(minimum), strict=True))
+    errors = dict(zip(minimum.problem.free, minimum.errors.tolist(), strict=True))
     return {
         key: _values(minimum),
         f"{key}_errors": errors,

@@ -51,8 +51,8 @@ class Fit(Displayed, Record):
         placement = problem.placement(problem.names)
         covariance = np.zeros((len(problem.names),) * 2)
         covariance[placement.own[:, None], placement.own] = solution.covariance[0]
-        errors = np.sqrt(covariance.diagonal())
-        errors[placement.own[solution.lost[0] | (errors[placement.own] == 0)]] = np.inf
+        errors = np.zeros(len(problem.names))
+        errors[placement.own] = minimum.errors
         predictions = [part.predict(solution.theta) for part in problem.parts]
         result = cls(
             values=dict(

@@ -11,7 +11,7 @@ from pertinent.core.arrays import Array, apply, divide
 from pertinent.core.batch import Batch
 from pertinent.core.errors import InputError
 from pertinent.core.measurement import Measurement
-from pertinent.core.sources import Independent, Poisson, Prediction
+from pertinent.core.sources import Independent, Prediction
 from pertinent.core.whitening import transposed
 from pertinent.fitting.loop import solve
 from pertinent.fitting.problem import Problem
@@ -85,8 +85,10 @@ class Rough:
             terms = repeated([*data, *self.problem.priors], len(theta))
             theta = solve(terms, theta, self.problem.bounds, tolerance=1.0, iterations=60).theta
             # From negative counts, the likelihood's cheapest way out is to shrink the whole model.
-            pairs = zip(data, self.problem.measurements, strict=True)
-            pinned = [_pinned(term, theta) if _has_counts(own) else term for term, own in pairs]
+            pinned = [
+                _pinned(term, theta) if part.batch.uncertainty.counted else term
+                for term, part in zip(data, self.problem.parts, strict=True)
+            ]
             if pinned == data:
                 break
             data = pinned
@@ -216,10 +218,6 @@ def _axis(data: Measurement) -> Array:
     if domain.bins is not None:
         return domain.bins.centres[:, 0]
     return next(iter(domain.columns.values()), np.arange(2.0))
-
-
-def _has_counts(data: Measurement) -> bool:
-    return any(isinstance(source, Poisson) for source in data.uncertainty.values())
 
 
 def _pinned(term: DataTerm, theta: Array) -> DataTerm:

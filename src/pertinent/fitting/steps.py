@@ -36,7 +36,7 @@ def invert(information: Array, held: Array | None, design: Design, precision: fl
         inverse = np.linalg.inv(scaled)
     except np.linalg.LinAlgError:
         inverse = np.full(scaled.shape, np.inf)
-    condition = np.abs(inverse.trace(0, 1, 2))
+    condition = np.abs(inverse.diagonal(0, 1, 2)).sum(axis=1)
     if not condition.max(initial=0) < _WELL_CONDITIONED:
         rows = np.flatnonzero(~(condition < _WELL_CONDITIONED))
         white = np.nan_to_num(design(rows) * scale[rows, :, None], posinf=0.0, neginf=0.0)

@@ -8,7 +8,7 @@ import numpy as np
 from pertinent.core.arrays import Array, apply
 from pertinent.core.lazy import lazy
 from pertinent.core.sources import Poisson
-from pertinent.core.whitening import Diagonal, transposed
+from pertinent.core.whitening import transposed, weighted_gram
 from pertinent.fitting import template_scatter as scatter
 from pertinent.fitting.parts import Part
 from pertinent.fitting.template_bins import derivatives
@@ -31,13 +31,6 @@ def is_counted(part: Part) -> bool:
         and isinstance(source, Poisson)
         and (source.plain or (bool(source.scale.all()) and not source.constant.any()))
     )
-
-
-def _gram(rows: Array, weights: Array) -> Array:
-    """``Σ rows[j] × weights × rows[k]`` over the bins."""
-    whitener = Diagonal.__new__(Diagonal)
-    whitener.weights = weights  # given directly, since an empty bin's variance would be infinite
-    return whitener.gram(rows)
 
 
 def _dot(rows: Array, vectors: Array) -> Array:
@@ -128,7 +121,7 @@ class CountTerm(TemplateTerm):
             below = np.minimum(expected, 0)
             chi2 = chi2 + np.vecdot(below, _WALL * below + 2)
             score = score - _WALL * _dot(slopes, below)
-            hessian = hessian + _gram(slopes, _WALL * (below < 0))
+            hessian = hessian + weighted_gram(slopes, _WALL * (below < 0))
         if definite:
             # Bins without data have no curvature, and a class that has only such bins needs some.
             hessian = hessian + self._ridge[:, None, None] * self._overlap(slopes)
@@ -142,7 +135,7 @@ class CountTerm(TemplateTerm):
         inverse *= ratio
         ratio += _LEAST
         chi2 = 2 * (np.vecdot(counts, np.log(ratio, out=ratio)) + expected @ ones - self._totals)
-        return chi2, score, _gram(slopes, inverse)
+        return chi2, score, weighted_gram(slopes, inverse)
 
     def _simulated(
         self, theta: Array, expected: Array, variance: Array, slopes: Array, definite: bool
@@ -150,7 +143,7 @@ class CountTerm(TemplateTerm):
         noise = self._events(scatter.by_parameter(self.parts[0], self.templates.noise), 2)
         chi2, score, hessian = derivatives(self.counts, expected, variance, slopes, noise, theta)
         if definite and not (good := scatter.is_definite(hessian)).all():
-            plain = _gram(slopes, (self.counts + variance) / (expected + variance) ** 2)
+            plain = weighted_gram(slopes, (self.counts + variance) / (expected + variance) ** 2)
             hessian = np.where(good[:, None, None], hessian, plain)
         return chi2, score, hessian
 

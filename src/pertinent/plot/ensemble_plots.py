@@ -17,6 +17,7 @@ from pertinent.plot.canvas import (
     Abscissa,
     Axes,
     axes,
+    legend_above,
     name_ticks,
     panels,
     plain,
@@ -98,10 +99,6 @@ def _by_quantity(ax: Axes, study: "Ensemble") -> Abscissa:
     return place
 
 
-def _legend_above(ax: Axes) -> None:
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, columnspacing=1)
-
-
 def coverage(study: "Ensemble", *, ax: Axes | None = None) -> Axes:
     """How often the 68% and 95% intervals held the truth, against what they promise."""
     ax = axes(ax)
@@ -111,7 +108,7 @@ def coverage(study: "Ensemble", *, ax: Axes | None = None) -> Axes:
         values, errors = 100 * getattr(study, figure), 100 * study.mc_error[figure]
         place.points(ax, values, errors, color=colour, label=f"{level:.0%} intervals")
     ax.set(ylabel="coverage (%)", ylim=(max(min(55, ax.get_ylim()[0]), -2), 102))
-    _legend_above(ax)
+    legend_above(ax)
     return ax
 
 
@@ -124,7 +121,7 @@ def ensemble_errors(study: "Ensemble", *, ax: Axes | None = None) -> Axes:
         pair = divide([getattr(study, figure), study.mc_error[figure]], study.mean_error, np.nan)
         place.points(ax, pair[0], pair[1], color=colour, label=figure)
     ax.set_ylabel("in units of the mean error")
-    _legend_above(ax)
+    legend_above(ax)
     return ax
 
 

@@ -1,15 +1,14 @@
 """The test statistics of a comparison, and their p-values."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from pertinent.checks.eigenmodes import MOST_EIGENMODES, Basis, BasisName, Modes, live_modes
 from pertinent.checks.tails import Mixture, count_pulls, left_out
 from pertinent.core.arrays import Array, divide
-from pertinent.core.covariance import Covariance
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Poisson
 from pertinent.core.spans import span
@@ -49,7 +48,7 @@ class Tension:
             return modes
         return np.asarray(modes - modes @ self._absorbed.T @ self._absorbed)
 
-    @cached_property
+    @lazy
     def modes(self) -> Modes:
         """The test of each mode."""
         normal = None if self._counts is None else self.left(self._normal(self._residual))
@@ -62,7 +61,7 @@ class Tension:
             return None
         return self.basis.modes(self.basis.project(comparison.observed - comparison.predicted))
 
-    @cached_property
+    @lazy
     def _counts(self) -> tuple[Array, Array] | None:
         """The bins that hold few counts, and the value of one count in each."""
         comparison = self.comparison
@@ -95,7 +94,7 @@ class Tension:
         result[..., bins] += np.sqrt(variance) * pulls - own
         return result
 
-    @cached_property
+    @lazy
     def _mixture(self) -> Mixture | None:
         throws = self.comparison.throws
         if throws is None or len(self._left) > MOST_EIGENMODES:
@@ -174,12 +173,12 @@ class Tension:
             weights[start : start + len(data)] = own
             start += len(data)
             measured, predicted = float(own @ data.values), float(own @ at.values)
-            error = _error_of_sum(data.covariance(), own)
+            error = data.covariance().error_of_sum(own)
             if len(comparison.spread) or len(self._absorbed):
                 # The fitted residual is noise × covariance⁻¹ × the residual before the fit.
                 scatter = float(np.linalg.norm(self.left(comparison.noise.dot(weights))))
             else:
-                scatter = _error_of_sum(comparison.noise, weights)
+                scatter = comparison.noise.error_of_sum(weights)
             pull = (measured - predicted) / scatter if scatter > 1e-6 * error else 0.0
             totals.append(Total(measured, error, predicted, pull))
         return tuple(totals)
@@ -224,8 +223,3 @@ def total_weights(data: Measurement) -> Array:
     if data.density and data.bins is not None and np.isfinite(data.bins.volumes).all():
         return data.bins.volumes
     return np.ones(len(data))
-
-
-def _error_of_sum(covariance: Covariance, weights: Array) -> float:
-    along = 0.0 if covariance.shifts is None else np.sum((covariance.shifts @ weights) ** 2)
-    return float(np.sqrt(max(weights @ covariance.base.dot(weights) + along, 0.0)))
