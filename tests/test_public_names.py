@@ -2,13 +2,13 @@
 
 import inspect
 import pkgutil
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import pertinent as pt
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 
 MODULES = ["", ".io", ".mitigation", ".neutron", ".plot", ".ssr", ".unfolding"]
@@ -54,7 +54,7 @@ def test_every_method_and_property_has_a_docstring(classes):
         for kind in classes
         for name, member in inspect.getmembers(kind)
         if not name.startswith("_")
-        and (inspect.isroutine(member) or isinstance(member, property | cached_property))
+        and (inspect.isroutine(member) or isinstance(member, property | lazy))
     ]
     assert (pt.Fit, "interval") in members
     assert [kind.__name__ for kind in classes if undocumented(kind)] == []

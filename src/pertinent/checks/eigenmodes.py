@@ -1,7 +1,6 @@
 """A χ² split into independent terms, one for each eigenmode of the covariance."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -12,6 +11,7 @@ from pertinent.core.arrays import Array, divide
 from pertinent.core.covariance import Covariance
 from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, listed, unknown
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 
 BasisName: TypeAlias = Literal["covariance", "correlation", "bins"]
@@ -194,12 +194,12 @@ class Modes(Displayed, Record):
         """The basis in words."""
         return _DESCRIPTIONS[self.basis]
 
-    @cached_property
+    @lazy
     def p_local(self) -> Array:
         """The p-value of each mode by itself."""
         return two_sided(self.pulls)
 
-    @cached_property
+    @lazy
     def p_corrected(self) -> Array:
         """The p-value of each mode, with Šidák's correction for having looked at all."""
         return sidak(self.p_local, self.tests)

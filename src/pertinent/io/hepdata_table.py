@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from pertinent.core.arrays import Array
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.io import cells
 from pertinent.io.disk import about
 from pertinent.io.document import UNLABELLED, Errors, Item, is_density
@@ -65,12 +65,12 @@ class Variable:
             f"{label}, {name!r}", name, header.get("units", ""), qualifiers, content["values"] or ()
         )
 
-    @cached_property
+    @lazy
     def texts(self) -> list[str]:
         """Each row's value as it is written."""
         return [row.get("value", "") for row in self.rows]
 
-    @cached_property
+    @lazy
     def values(self) -> Array:
         """Each row's value, with NaN where there is none."""
         return _numbers(self.texts)
@@ -85,7 +85,7 @@ class Variable:
                 )
         return self.values
 
-    @cached_property
+    @lazy
     def edges(self) -> Array | None:
         """``(rows, 2)``, if every row is a bin."""
         if not self.rows or not ("low" in self.rows[0] or np.isnan(self.values[0])):
@@ -97,7 +97,7 @@ class Variable:
         edges = np.stack([_numbers(side) for side in zip(*pairs, strict=True)], axis=1)
         return edges if np.all(edges[:, 1] > edges[:, 0]) else None
 
-    @cached_property
+    @lazy
     def places(self) -> Array:
         """``(rows, 2)``: the edges, the value twice, or for labels their order of appearance."""
         if self.edges is not None:

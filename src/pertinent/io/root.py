@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import uproot
 
 from pertinent.core.arrays import Array
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.io import root_objects
 from pertinent.io.disk import checked, reading
 from pertinent.io.document import Document, Item, Unsettled, Wanted, shape_in_words
@@ -76,7 +76,7 @@ class RootFile(Document):
         with reading(self.path, "a ROOT file"):
             return bool(matching(name.lstrip("/").split("/")[0].split(";")[0], self._top_keys))
 
-    @cached_property
+    @lazy
     def _top_keys(self) -> list[str]:
         return _keys(self.top)
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from pertinent.core.arrays import Array, require
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.io.cells import to_numbers
 from pertinent.io.disk import read_text
 from pertinent.io.document import UNLABELLED, Document, Errors, Item, Unsettled, shape_in_words
@@ -31,7 +31,7 @@ class SammyFile(Document):
         self._is_idc = path.suffix.lower() == ".idc"
         self._arrays = _idc(path) if self._is_idc else _twenty(path)
 
-    @cached_property
+    @lazy
     def _partner(self) -> "SammyFile | None":
         suffix = ".twenty" if self._is_idc else ".idc"
         for path in map(self.path.with_suffix, (suffix, suffix.upper())):

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from pertinent.core.arrays import Array, frozen
 from pertinent.core.errors import InputError, listed, unknown
+from pertinent.core.lazy import lazy
 
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 
@@ -51,7 +52,7 @@ class Column:
         """Whether this is meant as a column of numbers, even if some are missing."""
         return self.cells is None or self._mostly_numbers
 
-    @cached_property
+    @lazy
     def _mostly_numbers(self) -> bool:
         numbers = int(np.count_nonzero(~np.isnan(self.values)))
         return 2 * numbers >= max(sum(map(bool, self.cells or ())), 1)
@@ -75,12 +76,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
-    @cached_property
+    @lazy
     def named(self) -> bool:
         """Whether the table has a header."""
         return any(column.name for column in self.columns)
 
-    @cached_property
+    @lazy
     def names(self) -> list[str]:
         """The header as typed; a column without a name goes by its number."""
         return [column.name or str(i + 1) for i, column in enumerate(self.columns)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from pertinent.core.batch import Uncertainty
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.matrices import checked_covariance
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Motion, Prediction, Shared, Source
@@ -36,7 +36,7 @@ class Difference(Source):
     def motion(self) -> Motion:
         return "fixed" if all(s.motion == "fixed" for s in self.sources.values()) else "other"
 
-    @cached_property
+    @lazy
     def _errors(self) -> Array:
         return np.sqrt(self.measured.diagonal())
 

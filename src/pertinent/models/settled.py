@@ -1,11 +1,11 @@
 """An uncertainty that was worked out from others, and is to be taken as it stands."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from pertinent.core.arrays import Array
 from pertinent.core.covariance import Covariance
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Motion, Prediction, Source
 
@@ -33,7 +33,7 @@ class Settled(Source):
     def motion(self) -> Motion:
         return "fixed"
 
-    @cached_property
+    @lazy
     def _whole(self) -> Covariance:
         return Covariance(self.variance, self.matrix, self.shifts)
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -15,6 +14,7 @@ from pertinent.core.covariance import Covariance
 from pertinent.core.display import Displayed, Summary, rounded
 from pertinent.core.errors import InputError, listed, unknown
 from pertinent.core.findings import Finding, ranked
+from pertinent.core.lazy import lazy
 from pertinent.core.matrices import checked_correlation
 from pertinent.core.measurement import Measurement
 from pertinent.core.smearing import Domain
@@ -104,19 +104,19 @@ class Universes(Displayed, Model):
     def __len__(self) -> int:
         return len(self.parameters)
 
-    @cached_property
+    @lazy
     def regression(self) -> Regression:
         """The line through the throws."""
         return Regression.of(self.parameters, self.predictions, self.names)
 
-    @cached_property
+    @lazy
     def central(self) -> Array:
         """The true-level prediction at the prior's centre."""
         if self.method == "regression":
             return frozen(self.regression.at(self.centre))
         return self.regression.mean if self.nominal is None else self.nominal
 
-    @cached_property
+    @lazy
     def prior(self) -> Prior:
         """What is known of the parameters before a tune."""
         if self.correlation is None:
@@ -134,12 +134,12 @@ class Universes(Displayed, Model):
         left = self.regression.residuals / np.sqrt(self.divisor)
         return Covariance(shifts=np.concatenate([linear, left]))
 
-    @cached_property
+    @lazy
     def findings(self) -> tuple[Finding, ...]:
         """What spoils a tune with these throws, whatever the data."""
         return ranked(review.of_throws(self))
 
-    @cached_property
+    @lazy
     def extremes(self) -> Array:
         """The smallest and the largest of the predictions, as two rows."""
         sizes = np.einsum("in,in->i", self.predictions, self.predictions)

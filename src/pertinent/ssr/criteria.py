@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, divide, numbers, require
 from pertinent.core.errors import unknown
+from pertinent.core.lazy import lazy
 from pertinent.ssr.neighbours import Neighbourhoods, coordinates, nearest_neighbours
 from pertinent.ssr.signs import whole, working_threshold
 
@@ -56,7 +56,7 @@ class Criterion:
         require(settings >= 0, settings, "the threshold and the penalty", "Neither is negative.")
         self.threshold, self.penalty = float(bound), float(penalty)
 
-    @cached_property
+    @lazy
     def neighbourhoods(self) -> Neighbourhoods:
         """The samples nearest to each sample. Least squares needs none."""
         if self.name == "lse":
@@ -64,7 +64,7 @@ class Criterion:
             return Neighbourhoods(np.zeros(len(self.inputs) + 1, np.int64), empty, np.zeros(0))
         return nearest_neighbours(self.inputs, self.size)
 
-    @cached_property
+    @lazy
     def bend(self) -> Any:
         """The sparse matrix that turns outputs into bends: changes of slope, zero for any plane.
 

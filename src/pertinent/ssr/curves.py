@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from pertinent.core.arrays import Array, divide, frozen, numbers
 from pertinent.core.display import Displayed, Summary
 from pertinent.core.errors import InputError, unknown
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 from pertinent.ssr.signs import (
     SignTest,
@@ -77,7 +77,7 @@ class Curve(Record, Displayed):
         found = _matching(self.tests, self.constraint).findings
         return found if self.converged else (unsettled("curve", self.sweeps), *found)
 
-    @cached_property
+    @lazy
     def _nodes(self) -> tuple[Array, Array]:
         x, group = np.unique(self.x, return_inverse=True)
         return x, np.bincount(group, self.values) / np.bincount(group)

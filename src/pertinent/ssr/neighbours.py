@@ -1,13 +1,13 @@
 """Neighbourhoods of scattered sites, and the weighted means over them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, divide, numbers
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.ssr.signs import whole
 
 # Distances within this share are tied, so that rounding cannot break a grid's symmetry.
@@ -32,7 +32,7 @@ class Neighbourhoods:
         centre = range(len(self))[centre]
         return self.members[self.starts[centre] : self.starts[centre + 1]]
 
-    @cached_property
+    @lazy
     def centres(self) -> Array:
         """The centre to which each entry of `members` belongs."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from pertinent.core.covariance import Covariance, square_root
 from pertinent.core.errors import InputError
 from pertinent.core.findings import Finding
 from pertinent.core.histograms import contents, is_histogram
+from pertinent.core.lazy import lazy
 from pertinent.core.measurement import Measurement
 from pertinent.core.sources import Prediction
 from pertinent.fitting.derived import part_like
@@ -60,32 +60,32 @@ class Comparison:
     throws: Throws | None = None
     findings: Sequence[Finding] = field(default_factory=tuple)
 
-    @cached_property
+    @lazy
     def observed(self) -> Array:
         """The data's values."""
         return np.concatenate([data.values for data in self.data])
 
-    @cached_property
+    @lazy
     def predicted(self) -> Array:
         """The prediction, after any fit."""
         return np.concatenate([at.values for at in self.at])
 
-    @cached_property
+    @lazy
     def expected(self) -> Array:
         """The prediction with every prior at its centre."""
         return np.asarray(self.predicted - self.moved)
 
-    @cached_property
+    @lazy
     def noise(self) -> Covariance:
         """The covariance of the data about the prediction."""
         return joint_covariance(self.measurements, self.places, self.shared)
 
-    @cached_property
+    @lazy
     def covariance(self) -> Covariance:
         """The covariance of the data about `expected`."""
         return self.noise + Covariance(shifts=self.spread) if len(self.spread) else self.noise
 
-    @cached_property
+    @lazy
     def _samplers(self) -> list[Sampler]:
         # Where real throws stand in for the model, its own sources must not be drawn as well.
         drawn = self.measurements if self.throws is None else self.data

@@ -1,10 +1,9 @@
 """Poisson counts, drawn quickly when many data sets have the same expectation."""
 
-from functools import cached_property
-
 import numpy as np
 
 from pertinent.core.arrays import Array
+from pertinent.core.lazy import lazy
 
 # Above this a double cannot tell a count from a normal number, and NumPy soon refuses the rate.
 _NORMAL_RATE = 1e15
@@ -39,7 +38,7 @@ class Counter:
         self.low = np.flatnonzero(rates <= _MOST_TABULATED_RATE)
         self.high = np.flatnonzero(rates > _MOST_TABULATED_RATE)
 
-    @cached_property
+    @lazy
     def _tables(self) -> tuple[Array, Array, Array]:
         """Each bin's distribution function in cells; each cell's count, and its lowest count."""
         rates = self.rates[self.low, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pertinent.core.arrays import Array, divide, numbers, require
 from pertinent.core.errors import InputError, unknown
+from pertinent.core.lazy import lazy
 from pertinent.core.response import Response
 from pertinent.core.response_input import vector
 from pertinent.core.status import Status
@@ -209,7 +210,7 @@ class _BayesPath(Path):
         # After a breakdown the numbers mean nothing, and must not disturb their neighbours' scores.
         self.values = np.where(self.usable[..., None], np.stack(values, axis=1), values[0][:, None])
 
-    @cached_property
+    @lazy
     def roughness(self) -> Array:
         """The variance of the ratio to the start."""
         used = self._steps.start > 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +12,7 @@ from pertinent.core.arrays import Array, apply
 from pertinent.core.batch import Batch, Uncertainty
 from pertinent.core.covariance import Covariance
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.core.response_sources import SimulationStatistics
 from pertinent.core.sources import Prediction
 from pertinent.core.status import Status
@@ -64,11 +64,11 @@ class Replay:
         own = self.solution.status
         self.status = status if own is None else np.where(own != 0, own, status)
 
-    @cached_property
+    @lazy
     def _slope(self) -> Array | None:
         return self.result.view.slope(self.solution.values)
 
-    @cached_property
+    @lazy
     def _jacobian(self) -> Array:
         jacobian = self.solution.jacobian
         return jacobian if self._slope is None else self._slope @ jacobian
@@ -172,7 +172,7 @@ class UnfoldingExperiment:
         row = reco + truth if light else truth * max(reco, truth)
         return int(np.clip(_CACHE_NUMBERS // row, 1, 2000))
 
-    @cached_property
+    @lazy
     def _drawer(self) -> Drawer:
         result = self.result
         return Drawer(result, self.contents / result.view.divisor(result.origin.values))

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pertinent.core.arrays import Array, apply, divide
 from pertinent.core.covariance import Covariance
+from pertinent.core.lazy import lazy
 from pertinent.core.status import Status
 from pertinent.core.whitening import Dense, times, transposed
 from pertinent.unfolding import weights
@@ -172,7 +172,7 @@ class PenaltyPath(Path):
         if normal.centre is not None:
             self.values += normal.centre[..., None, :]
 
-    @cached_property
+    @lazy
     def roughness(self) -> Array:
         return np.asarray(np.sum(self._amounts**2 * self._costs[..., None, :], axis=-1))
 

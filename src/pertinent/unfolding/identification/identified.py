@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from pertinent.core.arrays import Array, divide, frozen
 from pertinent.core.display import Summary
 from pertinent.core.errors import InputError, listed
 from pertinent.core.findings import Finding
+from pertinent.core.lazy import lazy
 from pertinent.core.response import Response
 from pertinent.core.smearing import Domain
 from pertinent.core.spans import span
@@ -48,12 +48,12 @@ class IdentifiedResponse(Response):
     settings: Identification
     validation: Validation
 
-    @cached_property
+    @lazy
     def subtracted(self) -> Array:
         """The `offset`, which is taken from the data before they are unfolded."""
         return self.offset
 
-    @cached_property
+    @lazy
     def domain(self) -> Domain:
         """The bins or points of the true spectra."""
         return self.training.domain

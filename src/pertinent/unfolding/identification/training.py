@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from pertinent.core import parsing
 from pertinent.core.arrays import Array, divide, frozen, require
 from pertinent.core.binning import Bins
 from pertinent.core.errors import InputError
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 from pertinent.core.smearing import Domain
 from pertinent.unfolding.samples import samples
@@ -67,18 +67,18 @@ class Training(Record):
         columns = points if isinstance(points, Mapping) else {} if points is None else {"x": points}
         return Domain(self.truths.shape[1], columns, self.truth_bins)
 
-    @cached_property
+    @lazy
     def levels(self) -> Array:
         """The size of each true spectrum, over that of the mean one."""
         totals = self.truths.sum(axis=1)
         return np.asarray(totals / totals.mean())
 
-    @cached_property
+    @lazy
     def noise_known(self) -> bool:
         """Whether the recos are counts or have variances; else `noise` holds only in shape."""
         return self.variances is not None or _whole(self.recos)
 
-    @cached_property
+    @lazy
     def generated(self) -> bool:
         """Whether the truths count the very events that were reconstructed, noise included."""
         counted = self.variances is None and _whole(self.truths) and self.noise_known

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pertinent.core.arrays import Array, divide, frozen
 from pertinent.core.covariance import Covariance
 from pertinent.core.display import Displayed, Summary
+from pertinent.core.lazy import lazy
 from pertinent.core.records import Record
 from pertinent.core.sources import Prediction, Source
 from pertinent.core.spans import span
@@ -31,7 +31,7 @@ class Validation(Displayed, Record):
     ndf: int
     folds: int
 
-    @cached_property
+    @lazy
     def p_values(self) -> Array:
         """For each training pair, the probability of a larger χ² from statistics alone."""
         from scipy.special import chdtrc

@@ -1,11 +1,11 @@
 """The Gaussians that stand for a family of spectra."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pertinent.core.arrays import Array, divide
+from pertinent.core.lazy import lazy
 from pertinent.core.response import Response
 from pertinent.core.whitening import times, transposed
 from pertinent.unfolding import geometry
@@ -86,18 +86,18 @@ class Family:
             + widths.floor**2 * common @ kernel @ common.T
         )
 
-    @cached_property
+    @lazy
     def spread(self) -> Array:
         """The covariance of all the shapes."""
         deviations = self.shapes - self.mean
         return np.asarray(deviations.T @ deviations / len(deviations))
 
-    @cached_property
+    @lazy
     def typical(self) -> Array:
         """The root mean square of each bin."""
         return np.asarray(np.sqrt(self.mean**2 + self.spread.diagonal()))
 
-    @cached_property
+    @lazy
     def outsiders(self) -> Array:
         """Covariances about the mean shape for spectra that are not of the family.
 
@@ -107,7 +107,7 @@ class Family:
         kinds = ((self.typical, 0.02), (self.typical, 0.15), (flat, 0.04))
         return np.array([self.spread + 0.2**2 * np.outer(u, u) * self.kernel(x) for u, x in kinds])
 
-    @cached_property
+    @lazy
     def peaks(self) -> Array:
         """For each bin, a narrow peak that is as high as the spectra usually are there."""
         return np.asarray(self.kernel(0.02) * self.typical[:, None])
